@@ -1,0 +1,172 @@
+"""The config's sections, under l5kit's names."""
+
+import functools
+import os
+from collections.abc import Sequence
+from importlib import resources
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
+
+from bevraster.configs.layers import MAX_HISTORY, AgentLayer, Layer, MapLayer, listed
+from bevraster.configs.section import Section, suggest
+
+# The kernels have the same limits; here they are met before anything is loaded.
+MAX_SIDE = 8192
+MAX_CHANNELS = 1024
+MAX_RASTER_VALUES = 1 << 30
+
+
+def _pair(given: Any) -> Any:
+    values = list(listed(given))
+    if len(values) not in (1, 2):
+        raise ValueError(f"needs one number or two, not {given}")
+    return values * (2 // len(values))
+
+
+Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+Metres = Annotated[float, Field(ge=1e-6, le=1e6)]
+
+
+@functools.cache
+def _styles() -> dict[str, tuple[Layer, ...]]:
+    text = resources.files("bevraster.configs").joinpath("styles.yaml").read_bytes()
+    return TypeAdapter(dict[str, tuple[Layer, ...]]).validate_python(yaml.safe_load(text))
+
+
+def _style(map_type: str) -> tuple[Layer, ...]:
+    if map_type not in _styles():
+        raise ValueError(f"{map_type!r} is not a map_type; {suggest(map_type, _styles())}")
+    return _styles()[map_type]
+
+
+class RasterParams(Section):
+    raster_size: Annotated[tuple[Side, Side], BeforeValidator(_pair)]  # width, height
+    pixel_size: Annotated[tuple[Metres, Metres], BeforeValidator(_pair)]
+    ego_center: Annotated[tuple[float, float], BeforeValidator(_pair)] = (0.25, 0.5)
+    set_origin_to_bottom: bool = False  # what l5kit's files from before this key meant
+    map_type: str = "py_semantic"
+    layers: Annotated[tuple[Layer, ...], Field(min_length=1)] | None = None
+    filter_agents_threshold: float = Field(0.5, ge=0, le=1)
+    disable_traffic_light_faces: bool = False
+    semantic_map_key: str = "semantic_map/semantic_map.pb"
+    satellite_map_key: str = "aerial_map/aerial_map.png"
+    dataset_meta_key: str = "meta.json"
+
+    @field_validator("pixel_size")
+    @classmethod
+    def _check_square(cls, size: tuple[float, float]) -> tuple[float, float]:
+        if size[0] != size[1]:
+            raise ValueError(f"pixels must be square, not {size[0]} by {size[1]} m")
+        return size
+
+    @field_validator("map_type")
+    @classmethod
+    def _check_map_type(cls, map_type: str) -> str:
+        _style(map_type)
+        return map_type
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _expand_map_types(cls, given: Any) -> Any:
+        if given is None:
+            return None
+        return [
+            layer
+            for entry in listed(given)
+            for layer in (_style(entry) if isinstance(entry, str) else [entry])
+        ]
+
+
+class ModelParams(Section):
+    history_num_frames: int = Field(ge=0, le=MAX_HISTORY)
+    future_num_frames: int = Field(ge=0, le=10_000)
+    step_time: float = Field(0.1, ge=1e-6)
+    render_ego_history: bool = True
+    # The keys of l5kit's files from 2020.
+    history_step_size: int = 1
+    future_step_size: int = 1
+    history_delta_time: float | None = None
+    future_delta_time: float | None = None
+
+    @field_validator("history_step_size", "future_step_size")
+    @classmethod
+    def _refuse_steps(cls, step: int) -> int:
+        if step != 1:
+            raise ValueError(
+                f"must be 1, not {step}, which l5kit 1.5.0 would ignore; "
+                "to draw a sparse history, give an agents layer its `frames`"
+            )
+        return step
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_step_time_from_delta_times(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "step_time" in given:
+            return given
+        keys = ["future_delta_time"]
+        if str(given.get("history_num_frames")) != "0":
+            keys.append("history_delta_time")
+        try:
+            times = {float(given[key]) for key in keys if given.get(key) is not None}
+        except (TypeError, ValueError):
+            return given  # the field's own check names the key
+        if len(times) > 1:
+            raise ValueError("history_delta_time and future_delta_time differ; set step_time")
+        return {**given, "step_time": times.pop()} if times else given
+
+
+class Config(Section):
+    """A checked, frozen l5kit config. It reads both ways: `cfg.a.b` and `cfg["a"]["b"]`."""
+
+    format_version: Annotated[Literal[4], BeforeValidator(lambda v: 4 if v == "4" else v)] = 4
+    raster_params: RasterParams
+    model_params: ModelParams
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        """The raster's layers: those listed, or else those of the map_type."""
+        return self.raster_params.layers or _style(self.raster_params.map_type)
+
+    def to_dict(self) -> dict[str, Any]:
+        """A plain, editable copy, which every function that takes a config accepts."""
+        return plain(self.model_dump())
+
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        channels = sum(len(channel_suffixes(self, layer)) for layer in self.layers)
+        width, height = self.raster_params.raster_size
+        if channels > MAX_CHANNELS:
+            raise ValueError(
+                f"layers and history_num_frames make {channels} channels; "
+                f"the limit is {MAX_CHANNELS}"
+            )
+        if channels * width * height > MAX_RASTER_VALUES:
+            raise ValueError(
+                f"raster_size {width}x{height} with {channels} channels is over the limit of "
+                f"{MAX_RASTER_VALUES:,} values in a raster"
+            )
+        return self
+
+
+def frames_of(cfg: Config, layer: AgentLayer) -> tuple[int, ...]:
+    return layer.frames or tuple(range(cfg.model_params.history_num_frames + 1))
+
+
+def channel_suffixes(cfg: Config, layer: Layer) -> list[str]:
+    """What follows the layer's name in the name of each of its channels."""
+    if isinstance(layer, AgentLayer):
+        return [f".t-{frame}" for frame in frames_of(cfg, layer)]
+    return [""] if isinstance(layer, MapLayer) and layer.depth == 1 else [".r", ".g", ".b"]
+
+
+def plain(value: Any) -> Any:
+    """A copy made of dicts, lists and Python's own numbers."""
+    if hasattr(value, "keys") and hasattr(value, "__getitem__"):
+        return {key: plain(value[key]) for key in value}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return [plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,75 @@
+"""The bases of the config's models, and their check for misspelt keys."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+
+
+class Strict(BaseModel):
+    """A part of the config in which every key is ours."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggest(str(key), cls.model_fields)}")
+        return given
+
+
+@Mapping.register
+class Section(BaseModel):
+    """A part of an l5kit config. It keeps the user's own keys, and reads like l5kit's dict."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key in cls.model_fields:
+                continue
+            spelling = str(key).strip().lower()
+            for ours in cls.model_fields:
+                # `history_num_frames_ego` is a key of its own, not a slip of the pen.
+                if abs(len(ours) - len(spelling)) > 2:
+                    continue
+                likeness = difflib.SequenceMatcher(None, spelling, ours).ratio()
+                if likeness >= (0.9 if ours in given else 0.8) and spelling not in _COMMON_KEYS:
+                    raise ValueError(f"unknown key {key!r}; did you mean {ours!r}?")
+        return given
+
+    def _entries(self) -> dict[str, Any]:
+        return {**self.__dict__, **(self.model_extra or {})}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._entries()[key]
+
+    def __setitem__(self, key: str, value: object) -> None:
+        raise TypeError(f"a config is frozen; to change {key!r}, edit the dict from cfg.to_dict()")
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        return iter(self._entries())
+
+    def __len__(self) -> int:
+        return len(self._entries())
+
+    __contains__ = Mapping.__contains__
+    get = Mapping.get
+    keys = Mapping.keys
+    values = Mapping.values
+    items = Mapping.items
+
+
+# Users' own keys that happen to look like ours.
+_COMMON_KEYS = {"num_layers", "n_layers", "future_num_modes", "future_step_time"}

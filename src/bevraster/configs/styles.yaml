@@ -1,0 +1,67 @@
+# The layers of each map_type. docs/layers.md describes the keys.
+
+box_debug:
+  - &others {type: agents, name: others, who: others, holes: true}
+  - &target {type: agents, name: target, who: target, holes: true}
+
+semantic_debug:
+  - &semantic
+    type: map
+    background: [255, 255, 255]
+    draw:
+      - {element: lane, style: fill, color: [17, 17, 31]}
+      # Waymo's lanes have no boundaries of their own, so its road markings are drawn too.
+      - {element: road_edge, color: [128, 128, 128], datasets: waymo}
+      - {element: road_line, color: [255, 217, 82], datasets: waymo}
+      - element: lane_boundary
+        color: [255, 217, 82]
+        light_colors: {green: [0, 255, 0], yellow: [255, 255, 0], red: [255, 0, 0]}
+      - {element: crosswalk, color: [255, 117, 69]}
+      - {element: speed_bump, color: [69, 117, 255], datasets: waymo}
+      - {element: stop_sign, style: fill, color: [255, 0, 0], datasets: waymo}
+
+satellite_debug:
+  - &satellite {type: satellite}
+
+stub_debug:
+  - {type: map, background: [0, 0, 0]}
+
+py_semantic: [*others, *target, *semantic]
+
+py_satellite: [*others, *target, *satellite]
+
+outline:
+  - type: map
+    name: stop
+    draw:
+      - {element: lane_outline, style: hard, lights: red, color: 255}
+      - {element: crosswalk, style: hard, color: 128}
+      - {element: stop_sign, style: hard, color: 255, datasets: waymo}
+  - type: map
+    name: go
+    draw:
+      - element: lane_outline
+        style: hard
+        lights: [green, yellow]
+        light_colors: {green: 255, yellow: 128, red: 0}
+      - {element: speed_bump, style: hard, color: 128}
+      - {element: speed_hump, style: hard, color: 64}
+  - type: map
+    name: dividers
+    draw:
+      - element: lane_outline
+        style: hard
+        lights: none
+        color: 128
+        type_colors: &dividers [128, 128, 16, 40, 64, 88, 112, 136, 160, 184, 208, 232, 255]
+      - {element: road_line, style: hard, type_colors: *dividers, datasets: waymo}
+      - {element: road_edge, style: hard, type_colors: *dividers, datasets: waymo}
+  - type: agents
+    name: others
+    who: others
+    style: hard
+    sizes: &sizes
+      vehicle: {min_length_m: 3.0, min_width_m: 1.4}
+      cyclist: {min_length_m: 1.3, min_width_m: 0.5}
+      pedestrian: {scale: 1.8}
+  - {type: agents, name: target, who: target, style: hard, sizes: *sizes}

@@ -1,0 +1,116 @@
+"""Turns an Argoverse 2 scenario's parquet file into scene tables."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bevraster.arrays import Array, take
+from bevraster.datasets.scenes import ABSENT, make_scene
+from bevraster.raster.views import BOX, BoxFlag, Label, to_centimetres_per_second
+
+FOCAL, SCORED = 3, 2  # values of object_category
+STEP_NS = 100_000_000
+MAX_STEPS = 100_000
+
+# The files give no sizes. object_type -> (label, length, width and height in metres)
+TYPES = {
+    "vehicle": (Label.VEHICLE, (4.5, 2.0, 1.6)),
+    "bus": (Label.VEHICLE, (12.0, 2.6, 3.2)),
+    "motorcyclist": (Label.CYCLIST, (2.2, 0.8, 1.6)),
+    "cyclist": (Label.CYCLIST, (1.8, 0.7, 1.7)),
+    "riderless_bicycle": (Label.CYCLIST, (1.8, 0.6, 1.1)),
+    "pedestrian": (Label.PEDESTRIAN, (0.7, 0.7, 1.75)),
+}
+_UNKNOWN = (Label.OTHER, (1.0, 1.0, 1.0))
+
+_NUMBERS = ("position_x", "position_y", "heading", "velocity_x", "velocity_y")
+_WHOLE = ("timestep", "object_category")
+_COLUMNS = ("scenario_id", "track_id", "object_type", "observed", "start_timestamp")
+
+
+def read_scenario(path: Path) -> dict[str, Array]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ImportError(
+            'Argoverse 2 needs pyarrow; install the `av2` extra: pip install ".[av2]" '
+            "in the bevraster checkout"
+        ) from error
+    content = path.read_bytes()
+    try:
+        file = pyarrow.parquet.ParquetFile(
+            pyarrow.BufferReader(content), page_checksum_verification=True
+        )
+        table = file.read(use_threads=False)
+        table.validate(full=True)
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise ValueError(f"{path} is cut short, corrupt or not parquet: {error}") from error
+    try:
+        return _to_tables(table)
+    except (pyarrow.ArrowException, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a sound Argoverse 2 scenario: {error}") from error
+
+
+def _track_id(name: str) -> int:
+    if name == "AV":
+        return -1
+    is_number = name.isascii() and name.isdigit() and len(name) < 19
+    return int(name) if is_number else 1 << 62 | zlib.crc32(name.encode())
+
+
+def _read_columns(table: Any) -> dict[str, Array]:
+    columns = {}
+    for name in (*_COLUMNS, *_WHOLE, *_NUMBERS):
+        if name not in table.column_names:
+            raise ValueError(f"it has no column {name!r}")
+        if table[name].null_count:
+            raise ValueError(f"column {name!r} has empty values")
+        dtype = np.float64 if name in _NUMBERS else np.int64 if name in _WHOLE else None
+        columns[name] = np.asarray(table[name].to_numpy(), dtype)
+    if not columns["observed"].any():
+        raise ValueError("it has no observed rows")
+    if columns["timestep"].min() < 0 or columns["timestep"].max() >= MAX_STEPS:
+        raise ValueError(f"a timestep is outside 0 to {MAX_STEPS - 1}")
+    return columns
+
+
+@np.errstate(all="ignore")
+def _to_tables(table: Any) -> dict[str, Array]:
+    columns = _read_columns(table)
+    step = columns["timestep"]
+    names, first_rows, track = np.unique(
+        columns["track_id"].astype(str), return_index=True, return_inverse=True
+    )
+    kinds = columns["object_type"][first_rows]
+    labels, extents = zip(*(TYPES.get(kind, _UNKNOWN) for kind in kinds), strict=True)
+    # Like Lyft's unknown objects, the static and background ones are left out of others' rasters.
+    known = BoxFlag.AS_OTHER | BoxFlag.SURE
+    flags = [BoxFlag.AS_TARGET | (known if kind in TYPES else 0) for kind in kinds]
+
+    boxes = np.zeros(len(step), BOX)
+    boxes["xy"] = np.column_stack([columns["position_x"], columns["position_y"]])
+    boxes["yaw"], boxes["track"] = columns["heading"], track
+    velocity = np.column_stack([columns["velocity_x"], columns["velocity_y"]])
+    boxes["velocity"] = to_centimetres_per_second(velocity)
+    for field, values in (("label", labels), ("extent", extents), ("flags", flags)):
+        boxes[field] = np.array(values)[track]
+
+    order = np.lexsort((track, step))
+    ids = [_track_id(name) for name in names.tolist()]
+    nothing = np.empty(0, np.int64)
+    tables = make_scene(
+        str(columns["scenario_id"][0]),
+        int(columns["start_timestamp"][0]) + STEP_NS * np.arange(step.max() + 1),
+        np.array(ids),
+        take(boxes, order),
+        step[order],
+        nothing,
+        nothing,
+    )
+    tables["scenes"]["ego"] = ids.index(-1) if -1 in ids else ABSENT
+    tables["scenes"]["current"] = step[columns["observed"].astype(bool)].max()
+    tables["tracks"]["rank"] = columns["object_category"][first_rows].clip(0, FOCAL)
+    return tables

@@ -1,0 +1,78 @@
+"""Turns an Argoverse 2 log_map_archive JSON file into map tables."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bevraster.arrays import Array
+from bevraster.datasets import roads
+from bevraster.raster.atlas import Element, Lines, MapBuilder
+
+# Lane marks as Lyft's divider types. Those that Lyft lacks take the nearest one.
+_DIVIDERS = {
+    "NONE": 1,
+    "SOLID_YELLOW": 2,
+    "SOLID_WHITE": 3,
+    "SOLID_BLUE": 3,
+    "DASHED_YELLOW": 4,
+    "DOUBLE_DASH_YELLOW": 4,
+    "DASHED_WHITE": 5,
+    "DOUBLE_DASH_WHITE": 5,
+    "DOUBLE_SOLID_YELLOW": 6,
+    "DOUBLE_SOLID_WHITE": 7,
+    "DASH_SOLID_WHITE": 7,
+    "SOLID_DASH_WHITE": 7,
+    "DASH_SOLID_YELLOW": 8,
+    "SOLID_DASH_YELLOW": 9,
+}
+_SIDES = ("left", "right")
+
+
+def read_map(path: Path) -> dict[str, Array]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from error
+    try:
+        return _to_tables(content)
+    except KeyError as error:
+        raise ValueError(f"{path} is not an Argoverse 2 map: it lacks the key {error}") from error
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a sound Argoverse 2 map: {error}") from error
+
+
+def _lines(lines: list[list[dict[str, Any]]]) -> Lines:
+    if not all(lines):
+        raise ValueError("a line has no points")
+    points = [(point["x"], point["y"], point.get("z", 0)) for line in lines for point in line]
+    array = np.array(points, np.float64).reshape(len(points), 3)
+    if not (np.abs(array[:, :2]) < 1e9).all():
+        raise ValueError("a map point is not finite, or is absurdly far away")
+    array[~(np.abs(array[:, 2]) < 1e9), 2] = 0  # heights are not drawn, and some are NaN
+    return Lines(array, np.array([len(line) for line in lines], np.int64))
+
+
+def _to_tables(content: dict[str, Any]) -> dict[str, Array]:
+    if content and "lane_segments" not in content:
+        raise KeyError("lane_segments")
+    segments, crossings, areas = (
+        list((content.get(key) or {}).values())
+        for key in ("lane_segments", "pedestrian_crossings", "drivable_areas")
+    )
+    builder = MapBuilder()
+    boundaries = _lines([lane[f"{side}_lane_boundary"] for lane in segments for side in _SIDES])
+    marks = [lane.get(f"{side}_lane_mark_type") for lane in segments for side in _SIDES]
+    dividers = np.array([_DIVIDERS.get(mark, 0) for mark in marks], np.int64)
+    roads.add_outlines(builder, boundaries, dividers, roads.add_lanes(builder, boundaries, 0))
+    builder.add(
+        Element.CROSSWALK | Element.CLOSED,
+        _lines([crossing["edge1"] + crossing["edge2"][::-1] for crossing in crossings]),
+    )
+    builder.add(
+        Element.DRIVABLE_AREA | Element.ROAD_EDGE | Element.CLOSED,
+        _lines([area["area_boundary"] for area in areas]),
+        roads.CURB,
+    )
+    return builder.build()

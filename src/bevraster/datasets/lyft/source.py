@@ -1,0 +1,172 @@
+"""The four arrays of a Lyft dataset, with every read checked."""
+
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bevraster.arrays import Array, join, runs, take
+from bevraster.datasets.lyft import records
+
+# attribute, as l5kit names it -> (array in the zarr, its rows)
+ARRAYS = {
+    "scenes": ("scenes", records.SCENE_DTYPE),
+    "frames": ("frames", records.FRAME_DTYPE),
+    "agents": ("agents", records.AGENT_DTYPE),
+    "tl_faces": ("traffic_light_faces", records.FACE_DTYPE),
+}
+_BLOSC_HEADER = struct.Struct("<4xI4xI")  # decoded size, stored size
+
+
+class ZarrRows:
+    """A zarr array that reports a lost or cut chunk, which zarr would read as zeros or noise."""
+
+    def __init__(self, folder: Path) -> None:
+        import zarr
+
+        self.folder = folder
+        metadata = folder / ".zarray"
+        if not metadata.is_file():
+            raise FileNotFoundError(f"{metadata} is missing; is this a Lyft zarr?")
+        try:
+            self._array = zarr.open_array(zarr.DirectoryStore(str(folder)), mode="r")
+            self.dtype, self.shape = self._array.dtype, self._array.shape
+            self._chunk_rows = self._array.chunks[0]
+            if min(self._array.chunks) < 1 or min(self.shape) < 0:
+                raise ValueError(f"shape {self.shape} with chunks {self._array.chunks}")
+        except Exception as error:  # zarr lets through whatever its parsing raises
+            raise ValueError(f"{metadata} is damaged: {error.__cause__ or error}") from error
+        self._last: tuple[int, Array | None] = (-1, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ZarrRows, (self.folder,)
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return np.concatenate([rows[key].copy() for rows in self._pieces(0, len(self))])
+        if not isinstance(key, slice):
+            row = range(len(self))[key]
+            return self[row : row + 1][0]
+        rows = range(len(self))[key]
+        first, last = sorted((rows[0], rows[-1])) if rows else (0, -1)
+        return join(list(self._pieces(first, last + 1)))[:: rows.step]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype)
+
+    def _pieces(self, first: int, end: int) -> Iterator[Array]:
+        yield np.empty((0, *self.shape[1:]), self.dtype)
+        for chunk in range(first // self._chunk_rows, -(-end // self._chunk_rows)):
+            start = chunk * self._chunk_rows
+            yield self._chunk(chunk)[max(first - start, 0) : end - start]
+
+    def _chunk(self, number: int) -> Array:
+        last_number, rows = self._last
+        if number == last_number and rows is not None:
+            return rows
+        paths = [
+            self.folder / self._array._chunk_key((number, *others))
+            for others in np.ndindex(*self._array.cdata_shape[1:])
+        ]
+        for path in paths:
+            self._check_file(path)
+        try:
+            rows = np.asarray(self._array.blocks[number])
+        except Exception as error:  # each codec has errors of its own
+            raise ValueError(f"{paths[0]}: the chunk is corrupt: {error}") from error
+        self._last = number, rows
+        return rows
+
+    def _check_file(self, path: Path) -> None:
+        if not path.is_file():
+            raise FileNotFoundError(f"{path}: the chunk is missing")
+        if getattr(self._array.compressor, "codec_id", None) != "blosc" or self._array.filters:
+            return
+        # Blosc trusts its header, and would read past the end of a cut chunk.
+        with path.open("rb") as file:
+            header = file.read(_BLOSC_HEADER.size).ljust(_BLOSC_HEADER.size, b"\xff")
+        decoded, stored = _BLOSC_HEADER.unpack(header)
+        size = path.stat().st_size
+        if stored != size or decoded != np.prod(self._array.chunks) * self.dtype.itemsize:
+            raise ValueError(f"{path}: the chunk is cut short or corrupt ({size} bytes)")
+
+
+class Source:
+    """Has the attributes of l5kit's ChunkedDataset. `path` is empty if it is only in memory."""
+
+    def __init__(self, path: str, scenes: Any, frames: Any, agents: Any, tl_faces: Any) -> None:
+        self.path = path
+        self.scenes, self.frames, self.agents, self.tl_faces = scenes, frames, agents, tl_faces
+
+    def __str__(self) -> str:
+        sizes = ", ".join(f"{len(getattr(self, name)):,} {name}" for name in ARRAYS)
+        return f"{self.path or 'in memory'}: {sizes}"
+
+
+def is_in_memory(source: Any) -> bool:
+    return isinstance(source.agents, np.ndarray)
+
+
+def open_source(given: Any) -> Any:
+    """From a path or a ChunkedDataset. One that is in memory is kept, so that edits are seen."""
+    if not isinstance(given, str | os.PathLike):
+        if not all(hasattr(given, name) for name in ("path", *ARRAYS)):
+            raise TypeError(
+                f"zarr_dataset must be a path or a ChunkedDataset, not {type(given).__name__}"
+            )
+        if is_in_memory(given) and (len(given.scenes) or not given.path):
+            return given
+        given = given.path
+    path = Path(given).expanduser().resolve()
+    if not path.is_dir():
+        raise FileNotFoundError(f"{path}: no such zarr folder")
+    arrays = {}
+    for attribute, (name, dtype) in ARRAYS.items():
+        rows = arrays[attribute] = ZarrRows(path / name)
+        if rows.dtype != dtype or len(rows.shape) != 1:
+            raise ValueError(f"{path / name} does not hold Lyft's {name}: its dtype is {rows.dtype}")
+    return Source(str(path), **arrays)
+
+
+def read_intervals(source: Any, attribute: str, intervals: Array) -> tuple[Array, Array, Array]:
+    """The rows in Nx2 intervals of an array, end to end, their numbers, and their intervals."""
+    array = getattr(source, attribute)
+    firsts, ends = intervals.T
+    wrong = np.flatnonzero((firsts < 0) | (ends < firsts) | (ends > len(array)))
+    if len(wrong):
+        raise ValueError(
+            f"{source.path or 'zarr_dataset'}: the index interval {intervals[wrong[0]].tolist()} "
+            f"points outside {ARRAYS[attribute][0]}, which has {len(array)} rows"
+        )
+    numbers = runs(firsts, ends - firsts)
+    first, end = (numbers.min(), numbers.max() + 1) if len(numbers) else (0, 0)
+    rows = array[first:end]
+    if (firsts[1:] != ends[:-1]).any():
+        rows = take(rows, numbers - first)
+    return rows, numbers, np.arange(len(intervals)).repeat(ends - firsts)
+
+
+def read_scene_frames(source: Any, scene: int) -> Array:
+    return read_intervals(source, "frames", source.scenes[scene]["frame_index_interval"][None])[0]
+
+
+def copy_scene(source: Any, scene: int) -> tuple[Source, Array]:
+    """One scene in editable arrays of its own, and the numbers that its agent rows had."""
+    scenes, frames = source.scenes[scene : scene + 1].copy(), read_scene_frames(source, scene).copy()
+    scenes["frame_index_interval"] = 0, len(frames)
+    read = []
+    for attribute, field in (
+        ("agents", "agent_index_interval"),
+        ("tl_faces", "traffic_light_faces_index_interval"),
+    ):
+        read.append(read_intervals(source, attribute, frames[field]))
+        counts = np.diff(frames[field])
+        frames[field] = counts.cumsum(axis=0) - counts * [1, 0]
+    (agents, numbers, _), (faces, _, _) = read
+    return Source("", scenes, frames, agents.copy(), faces.copy()), numbers

@@ -1,0 +1,64 @@
+"""The view in the arrays that l5kit passes to a rasterizer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bevraster.arrays import Array, join, ranges_of, starts_of, take
+from bevraster.datasets.lyft import records
+from bevraster.raster.views import Views
+
+_TARGET, _OTHER = 1, 2
+
+
+def from_history(
+    frames: Array,
+    agents: Sequence[Array],
+    faces: Sequence[Array],
+    agent: Array | None,
+    ages: Array,
+    threshold: float,
+) -> Views:
+    """Everything is newest first. `ages` are the frames to draw; those not given stay empty."""
+    if not len(frames):
+        raise ValueError("history_frames is empty: it must hold at least the current frame")
+    given = ages[ages < min(len(frames), len(agents))]
+    parts = [np.asarray(agents[age], records.AGENT_DTYPE).reshape(-1) for age in given]
+    rows = join([np.empty(0, records.AGENT_DTYPE), *parts])
+    kept = np.flatnonzero(records.passes_filter(rows, threshold))
+    owners = np.arange(len(given)).repeat([len(part) for part in parts])[kept]
+    rows = take(rows, kept)
+
+    position = frames["ego_translation"][:1].copy()
+    tracks: Array | int = _OTHER
+    if agent is None:
+        yaw, target, track_id = records.ego_yaws(frames[:1]), records.EGO_TRACK, np.array([-1])
+    else:
+        yaw, target, track_id = np.reshape(agent["yaw"], 1), _TARGET, np.ravel(agent["track_id"])
+        position[:, :2] = agent["centroid"]
+        tracks = np.where(rows["track_id"] == track_id, _TARGET, _OTHER)
+
+    egos = take(records.ego_boxes(frames[::-1]), len(frames) - 1 - given)
+    boxes = join([records.agent_boxes(rows, True, tracks), egos])
+    counts = np.bincount(owners, minlength=len(ages))
+    counts[: len(given)] += 1
+    lit = np.empty(0, np.uint64)
+    if len(faces) and len(faces[0]):
+        _, lit = records.lit_signals(faces[0])
+    return Views(
+        "lyft",
+        position,
+        yaw,
+        np.array([target]),
+        take(boxes, records.ego_last_order(owners, len(given))),
+        ranges_of(starts_of(counts))[None],
+        lit,
+        np.array([[0, len(lit)]]),
+        atlas=None,
+        keys={
+            "centroid": position[:, :2],
+            "yaw": yaw.astype(np.float64),
+            "timestamp": frames["timestamp"][:1],
+            "track_id": track_id.astype(np.int64),
+        },
+    )

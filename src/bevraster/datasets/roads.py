@@ -1,0 +1,83 @@
+"""Map features that every format builds in the same way."""
+
+import numpy as np
+
+from bevraster.arrays import Array, runs, starts_of
+from bevraster.raster.atlas import Element, Lines, MapBuilder
+
+BOUNDARY_POINTS = 20
+STOP_SIGN_RADIUS_M = 1.0
+# Every format's lane markings are mapped to Lyft's divider types.
+FIRST_PAINTED_DIVIDER, FIRST_CURB, CURB = 2, 10, 12
+
+
+def resample(lines: Lines) -> Array:
+    """N x BOUNDARY_POINTS x 2, evenly by length in all dimensions, rounding as `np.interp` does."""
+    result = np.empty((len(lines.counts), BOUNDARY_POINTS, 2))
+    firsts = starts_of(lines.counts)[:-1]
+    for count in np.unique(lines.counts):  # lines with as many points go together
+        which = np.flatnonzero(lines.counts == count)
+        points = lines.points[firsts[which, None] + np.arange(count)]
+        along = np.zeros(points.shape[:2])
+        np.cumsum(np.linalg.norm(np.diff(points, axis=1), axis=2), axis=1, out=along[:, 1:])
+        wanted = np.arange(BOUNDARY_POINTS) * (along[:, -1:] / (BOUNDARY_POINTS - 1))
+        wanted[:, -1] = along[:, -1]
+        passed = np.zeros(wanted.shape, np.intp)
+        for column in along.T[1:]:
+            passed += column[:, None] <= wanted
+        before = passed + count * np.arange(len(which))[:, None]
+        after = before + (passed < count - 1)
+        start = along.take(before)
+        gap = np.where(after > before, along.take(after) - start, 1)
+        for axis in (0, 1):
+            values = points[..., axis].ravel()
+            base = values.take(before)
+            result[which, :, axis] = (values.take(after) - base) / gap * (wanted - start) + base
+    return result
+
+
+def add_lanes(builder: MapBuilder, boundaries: Lines, also: int) -> Array:
+    """`boundaries` holds each lane's left one, then its right one, both in driving direction."""
+    sides = resample(boundaries).reshape(-1, 2, BOUNDARY_POINTS, 2)
+    sides[:, 1] = sides[:, 1, ::-1]
+    counts = np.full(len(sides), 2 * BOUNDARY_POINTS)
+    # l5kit finds a lane by the extent of its raw vertices.
+    extents = Lines(boundaries.points, boundaries.counts.reshape(-1, 2).sum(axis=1)).extents()
+    elements = Element.LANE | Element.CLOSED | also
+    return builder.add(elements, Lines(sides.reshape(-1, 2), counts), extents=extents)
+
+
+def add_outlines(builder: MapBuilder, boundaries: Lines, dividers: Array, lanes: Array) -> Array:
+    """The raw boundaries, the right ones reversed, so that each lane's two make one line."""
+    counts, starts = boundaries.counts, starts_of(boundaries.counts)
+    is_right = np.arange(len(counts)) % 2 == 1
+    order = np.arange(starts[-1])
+    mirrored = (starts[:-1] + starts[1:] - 1).repeat(counts) - order
+    points = boundaries.points[np.where(is_right.repeat(counts), mirrored, order), :2]
+    dividers = np.where((dividers >= 0) & (dividers <= CURB), dividers, 0)
+    elements = (
+        Element.LANE_OUTLINE
+        + Element.JOINS * ~is_right
+        + Element.ROAD_LINE * ((dividers >= FIRST_PAINTED_DIVIDER) & (dividers < FIRST_CURB))
+        + Element.ROAD_EDGE * (dividers >= FIRST_CURB)
+    )
+    return builder.add(elements, Lines(points, counts), dividers, lanes["extent"].repeat(2, axis=0))
+
+
+def add_stop_signs(builder: MapBuilder, positions_m: Array) -> None:
+    angles = (np.arange(8) + 0.5) * np.pi / 4
+    octagon = STOP_SIGN_RADIUS_M * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    points = (positions_m[:, None, :2] + octagon).reshape(-1, 2)
+    builder.add(Element.STOP_SIGN | Element.CLOSED, Lines(points, np.full(len(positions_m), 8)))
+
+
+def cut(counts: Array, most_segments: int) -> tuple[Array, Array, Array]:
+    """Cuts lines into even pieces that share their ends, so that far pieces can be passed over.
+
+    Returns each piece's line, the indices of all the pieces' points, and each piece's count.
+    """
+    pieces = np.maximum(-(-(counts - 1) // most_segments), 1)
+    line = np.arange(len(counts)).repeat(pieces)
+    number = runs(np.zeros_like(pieces), pieces)
+    first, last = ((number + end) * (counts[line] - 1) // pieces[line] for end in (0, 1))
+    return line, runs(starts_of(counts)[line] + first, last - first + 1), last - first + 1

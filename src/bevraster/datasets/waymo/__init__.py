@@ -1,0 +1,1 @@
+"""The Waymo Open Motion dataset, read without TensorFlow."""

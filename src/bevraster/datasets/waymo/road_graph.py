@@ -1,0 +1,104 @@
+"""Turns a Waymo scenario's map features and signal states into map tables and lit signals."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from bevraster.arrays import Array, runs, starts_of
+from bevraster.datasets import roads
+from bevraster.raster.atlas import CONTROL, Element, Light, Lines, MapBuilder
+
+# Lanes are centre lines. Their boundaries are laid this far apart.
+LANE_WIDTH_M, BIKE_LANE_WIDTH_M = 3.7, 1.8
+_BIKE_LANE = 3
+# The points are about 0.5 m apart, so a piece of lane resamples to steps of 2 m at most.
+_LANE_PIECE_SEGMENTS, _LINE_PIECE_SEGMENTS = 76, 32
+
+_DIVIDERS = {1: 5, 2: 3, 3: 7, 4: 4, 5: 4, 6: 2, 7: 6, 8: 8}  # RoadLineType as Lyft's divider type
+_AREAS = {
+    "crosswalk": Element.CROSSWALK,
+    "speed_bump": Element.SPEED_BUMP,
+    "driveway": Element.DRIVEWAY,
+}
+# A lane's state is an arrow, a round light or a flashing one.
+_LIGHTS = {
+    **dict.fromkeys((1, 4, 7), Light.RED),
+    **dict.fromkeys((2, 5, 8), Light.YELLOW),
+    **dict.fromkeys((3, 6), Light.GREEN),
+}
+_COLORS = np.array([Light.GREEN, Light.YELLOW, Light.RED], np.uint64)
+
+
+def read_signals(scenario: Any) -> tuple[Array, Array]:
+    """The lit signals, each a lane and a colour in one number, and their frames."""
+    states = scenario.dynamic_map_states[: len(scenario.timestamps_seconds)]
+    rows = [
+        (state.lane, _LIGHTS[state.state], frame)
+        for frame, dynamic in enumerate(states)
+        for state in dynamic.lane_states
+        if state.state in _LIGHTS
+    ]
+    lane, light, frame = np.array(rows, np.int64).reshape(-1, 3).T
+    return _signal(lane) + light.astype(np.uint64), frame
+
+
+def _signal(lane_ids: Array) -> Array:
+    return lane_ids.astype(np.uint64) * np.uint64(len(Light))
+
+
+def read_map(scenario: Any, lit: Array) -> dict[str, Array]:
+    bodies, lane_ids = defaultdict(list), []
+    for feature in scenario.map_features:
+        kind = feature.WhichOneof("kind")
+        if kind is None:
+            continue
+        body = getattr(feature, kind)
+        if body.HasField("position") if kind == "stop_sign" else body.points:
+            bodies[kind].append(body)
+            lane_ids += [feature.id] * (kind == "lane")
+
+    builder = MapBuilder()
+    _add_lanes(builder, bodies["lane"], _signal(np.array(lane_ids, np.int64)), lit)
+    for kind, element in (("road_line", Element.ROAD_LINE), ("road_edge", Element.ROAD_EDGE)):
+        lines = _lines(bodies[kind])
+        types = [_DIVIDERS.get(b.type, 0) if kind == "road_line" else roads.CURB for b in bodies[kind]]
+        owner, points, counts = roads.cut(lines.counts, _LINE_PIECE_SEGMENTS)
+        builder.add(element, Lines(lines.points[points], counts), np.array(types, np.uint8)[owner])
+    for kind, element in _AREAS.items():
+        builder.add(element | Element.CLOSED, _lines(bodies[kind]))
+    signs = [(sign.position.x, sign.position.y) for sign in bodies["stop_sign"]]
+    roads.add_stop_signs(builder, np.array(signs).reshape(-1, 2))
+    return builder.build()
+
+
+def _lines(bodies: list[Any]) -> Lines:
+    values = [value for body in bodies for point in body.points for value in (point.x, point.y)]
+    counts = [len(body.points) for body in bodies]
+    return Lines(np.array(values).reshape(-1, 2), np.array(counts, np.int64))
+
+
+def _add_lanes(builder: MapBuilder, bodies: list[Any], signals: Array, lit: Array) -> None:
+    centres = _lines(bodies)
+    starts, here = starts_of(centres.counts), np.arange(len(centres.points))
+    before = np.maximum(here - 1, starts[:-1].repeat(centres.counts))
+    after = np.minimum(here + 1, starts[1:].repeat(centres.counts) - 1)
+    ahead = centres.points[after] - centres.points[before]
+    widths = np.array([BIKE_LANE_WIDTH_M if b.type == _BIKE_LANE else LANE_WIDTH_M for b in bodies])
+    reach = widths.repeat(centres.counts) / 2 / np.maximum(np.hypot(*ahead.T), 1e-9)
+    left = ahead[:, ::-1] * [-1, 1] * reach[:, None]
+
+    owner, points, counts = roads.cut(centres.counts, _LANE_PIECE_SEGMENTS)
+    sides = Lines(
+        np.concatenate([(centres.points + left)[points], (centres.points - left)[points]]),
+        np.tile(counts, 2),
+    )
+    left_then_right = np.arange(2 * len(counts)).reshape(2, -1).T.ravel()
+    also = Element.DRIVABLE_AREA | Element.LANE_OUTLINE
+    lanes = roads.add_lanes(builder, sides.select(left_then_right), also)
+
+    colors = len(_COLORS) * np.isin(signals, lit - lit % np.uint64(len(Light)))[owner]
+    controls = np.empty(colors.sum(), CONTROL)
+    controls["light"] = _COLORS[runs(np.zeros_like(colors), colors)]
+    controls["signal"] = signals[owner].repeat(colors) + controls["light"]
+    builder.control(controls, colors, lanes)

@@ -1,0 +1,116 @@
+// Turns a drawn canvas into one sample of the output.
+//
+// Most of a raster is background. A few rows at a time are staged in the first-level cache as pure
+// background, patched where the canvas differs, and copied out.
+#pragma once
+
+#include <cstring>
+#include <vector>
+
+#include "cpu_canvas.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace bev {
+
+using Copy = void (*)(u8* to, const u8* from, size_t bytes);
+
+inline void copy_cached(u8* to, const u8* from, size_t bytes) { std::memcpy(to, from, bytes); }
+
+#if defined(__x86_64__)
+// Stores that bypass the cache need not read each line first, which halves the memory traffic.
+__attribute__((target("avx2"))) inline void copy_streaming(u8* to, const u8* from, size_t bytes) {
+  size_t done = lesser<size_t>(-size_t(to) % 32, bytes);
+  if (done) std::memcpy(to, from, done);
+  for (; done + 32 <= bytes; done += 32)
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to + done),
+                        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + done)));
+  if (done < bytes) std::memcpy(to + done, from + done, bytes - done);
+}
+#endif
+
+template <class Element> class Writer {
+ public:
+  Writer(const Job& job, Copy copy)
+      : copy_(copy),
+        band_(job.channels_last ? 1 : greater(STAGE_BYTES / int(sizeof(Element)) / job.width, 1)),
+        blank_(i64(job.width) * (job.channels_last ? job.channels : band_)), stage_(blank_.size()) {
+    if (job.channels_last)
+      for (size_t i = 0; i < blank_.size(); ++i) blank_[i] = background(job, i % job.channels);
+  }
+
+  BEV_FN void write(const Job& job, int sample, Canvas& canvas) {
+    if (job.channels_last) return write_channels_last(job, sample, canvas);
+    canvas.for_each_plane([&](auto& plane) {
+      for (int d = 0; d < job.channel[plane.channel].depth; ++d) write_channel(job, sample, plane, d);
+    });
+  }
+
+ private:
+  static constexpr int STAGE_BYTES = 4096, BLOCK = 8;
+
+  static Element background(const Job& job, int channel) {
+    return Element(job.levels[channel * 256 + job.channel[channel].background]);
+  }
+
+  // Converts the blocks of a row that are not all background. `step` is the output's pixel stride.
+  template <class Pixel>
+  static BEV_FN void patch(const Job& job, Plane<Pixel>& plane, int d, int y, Element* to, int step) {
+    const Pixel* const row = plane.row(y);
+    const u32* const level = job.levels + (plane.channel + d) * 256;
+    const u64 blank = plane.background * (~0ULL / Pixel(~0u));
+    const int width = job.width, shift = sizeof(Pixel) == 1 ? 0 : 8 * d;
+    for (int x = 0; x < width; x += BLOCK) {
+      u64 words[sizeof(Pixel)], differs = 0;
+      std::memcpy(words, row + x, sizeof words);
+      for (u64 word : words) differs |= word ^ blank;
+      if (!differs) continue;
+      const auto convert = [&](int i) { to[i * step] = Element(level[row[i] >> shift & 255]); };
+      if (x + BLOCK <= width) for (int i = 0; i < BLOCK; ++i) convert(x + i);
+      else for (int i = x; i < width; ++i) convert(i);
+    }
+  }
+
+  template <class Pixel>
+  BEV_FN void write_channel(const Job& job, int sample, Plane<Pixel>& plane, int d) {
+    const Element blank = background(job, plane.channel + d);
+    std::fill(blank_.begin(), blank_.end(), blank);
+    for (int top = 0; top < job.height; top += band_) {
+      const int rows = lesser(band_, job.height - top);
+      bool staged = false;
+      for (int y = 0; y < rows; ++y) {
+        if (!plane.is_dirty(top + y)) continue;
+        if (!staged) std::fill(stage_.begin(), stage_.end(), blank);
+        staged = true;
+        patch(job, plane, d, top + y, &stage_[y * job.width], 1);
+      }
+      flush(job, element_index(job, sample, plane.channel + d, top, 0), staged ? stage_ : blank_,
+            rows * job.width);
+    }
+  }
+
+  BEV_FN void write_channels_last(const Job& job, int sample, Canvas& canvas) {
+    for (int y = 0; y < job.height; ++y) {
+      std::copy(blank_.begin(), blank_.end(), stage_.begin());
+      canvas.for_each_plane([&](auto& plane) {
+        if (!plane.is_dirty(y)) return;
+        for (int d = 0; d < job.channel[plane.channel].depth; ++d)
+          patch(job, plane, d, y, &stage_[plane.channel + d], job.channels);
+      });
+      flush(job, element_index(job, sample, 0, y, 0), stage_, stage_.size());
+    }
+  }
+
+  BEV_FN void flush(const Job& job, i64 index, const std::vector<Element>& from, size_t count) {
+    copy_(static_cast<u8*>(job.out) + index * sizeof(Element),
+          reinterpret_cast<const u8*>(from.data()), count * sizeof(Element));
+  }
+
+  const Copy copy_;
+  const int band_;  // rows staged at a time
+  std::vector<Element> blank_, stage_;
+};
+
+}  // namespace bev

@@ -1,0 +1,22 @@
+"""The one argument of a launch, laid out as job.h has it."""
+
+import ctypes
+
+import torch
+
+Inputs = dict[str, torch.Tensor]  # contiguous tensors, by the name of their pointer in the job
+
+_POINTERS = "out lines agents vertices starts channel levels image image_from_raster"
+_INTEGERS = (
+    "left top line_count agent_count vertex_count batch channels height width "
+    "image_height image_width element_bytes channels_last overlay"
+)
+
+
+class Job(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_void_p) for name in _POINTERS.split()),
+        ("scale_x", ctypes.c_double),
+        ("scale_y", ctypes.c_double),
+        *((name, ctypes.c_int) for name in _INTEGERS.split()),
+    )

@@ -1,0 +1,186 @@
+// The pixel rules that both back ends follow; docs/kernels.md describes them.
+//
+// This header includes nothing, because NVRTC finds no standard headers.
+#pragma once
+
+#ifdef __CUDACC__
+#define BEV_FN __device__ __forceinline__
+#define BEV_TABLE __device__ const
+#else
+#define BEV_FN inline __attribute__((always_inline))
+#define BEV_TABLE constexpr
+#endif
+
+namespace bev {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using i64 = long long;
+using u64 = unsigned long long;
+
+constexpr int SUBPIXEL_BITS = 9;     // vertices are in 1/512 pixel
+constexpr int UNIT = 1 << 16;        // the rules work in 1/65536 pixel
+constexpr int HARD_LIMIT = 1 << 30;  // hard-line ends stay below this, so products fit 64 bits
+
+// The numbers in GAIN and WEIGHT are OpenCV's (Apache-2.0); see NOTICE.
+BEV_TABLE u16 GAIN[33] = {181, 181, 181, 182, 182, 183, 184, 185, 187, 188, 190,
+                          192, 194, 196, 198, 201, 203, 206, 209, 211, 214, 218,
+                          221, 224, 227, 231, 235, 238, 242, 246, 250, 254, 256};
+
+// The three pixels across a line, by the line's position inside the middle one.
+BEV_TABLE u8 WEIGHT[3][32] = {
+    {158, 149, 140, 131, 122, 114, 105, 97, 89, 82, 75, 68, 62, 56, 50, 45,
+     40,  36,  32,  28,  25,  22,  19,  16, 14, 12, 11, 9,  8,  7,  5,  5},
+    {168, 177, 185, 194, 202, 210, 218, 224, 231, 236, 241, 246, 249, 252, 254, 254,
+     254, 254, 252, 249, 246, 241, 236, 231, 224, 218, 210, 202, 194, 185, 177, 168},
+    {5,  5,  7,  8,  9,  11, 12, 14, 16, 19,  22,  25,  28,  32,  36,  40,
+     45, 50, 56, 62, 68, 75, 82, 89, 97, 105, 114, 122, 131, 140, 149, 158}};
+
+template <class T> BEV_FN T lesser(T a, T b) { return a < b ? a : b; }
+template <class T> BEV_FN T greater(T a, T b) { return a < b ? b : a; }
+template <class T> BEV_FN T clamp(T v, T low, T high) { return lesser(greater(v, low), high); }
+template <class T> BEV_FN T magnitude(T v) { return v < 0 ? -v : v; }
+
+struct Vertex { int x, y; };  // 1/512 pixel
+struct Point { i64 x, y; };   // 1/UNIT pixel
+
+// A polygon's corners snap to whole rows, for its outline as well as its interior.
+BEV_FN Point to_point(Vertex v, bool polygon) {
+  const i64 y = polygon ? ((v.y + 256LL) >> SUBPIXEL_BITS) * UNIT : v.y * 128LL;
+  return {v.x * 128LL, y};
+}
+
+// ---- Anti-aliased segments ----
+
+// The change along one axis when an end moves `gap` along the other. It must be float64, and
+// multiplied before it is divided, to round as OpenCV does.
+BEV_FN i64 slide(i64 gap, i64 along, i64 across) {
+  return i64(double(gap) * double(along) / double(across));
+}
+
+BEV_FN bool beyond_one_side(Point a, Point b, i64 right, i64 bottom) {
+  return (a.x & b.x) < 0 || (a.y & b.y) < 0 || lesser(a.x, b.x) > right ||
+         lesser(a.y, b.y) > bottom;
+}
+
+// Moves the ends into the image. False if the segment draws nothing.
+BEV_FN bool clip(Point& a, Point& b, int width, int height) {
+  const i64 right = i64(width) * UNIT - 1, bottom = i64(height) * UNIT - 1;
+  if (greater(u64(a.x), u64(b.x)) <= u64(right) && greater(u64(a.y), u64(b.y)) <= u64(bottom))
+    return true;
+  if (beyond_one_side(a, b, right, bottom)) return false;
+  i64 to = clamp(a.y, 0LL, bottom);
+  if (to != a.y) a = {a.x + slide(to - a.y, b.x - a.x, b.y - a.y), to};
+  to = clamp(b.y, 0LL, bottom);
+  if (to != b.y) b = {b.x + slide(to - b.y, b.x - a.x, b.y - a.y), to};
+  if (beyond_one_side(a, b, right, bottom)) return false;
+  to = clamp(a.x, 0LL, right);
+  if (to != a.x) a = {to, a.y + slide(to - a.x, b.y - a.y, b.x - a.x)};
+  to = clamp(b.x, 0LL, right);
+  if (to != b.x) b = {to, b.y + slide(to - b.x, b.y - a.y, b.x - a.x)};
+  return true;
+}
+
+// A clipped segment: cells first..last along its long axis, each three pixels across.
+struct Smooth {
+  int first, last;
+  int offset, slope;  // position across at `first`, and its change per cell
+  u16 gain;
+  u8 phases;  // where in their cells the two ends lie, four bits each
+  bool steep;  // the long axis is y
+};
+
+BEV_FN Smooth to_smooth(Point a, Point b) {
+  const int ax = int(a.x), ay = int(a.y), bx = int(b.x), by = int(b.y);
+  const bool steep = magnitude(bx - ax) <= magnitude(by - ay);
+  const int au = steep ? ay : ax, av = steep ? ax : ay;
+  const int bu = steep ? by : bx, bv = steep ? bx : by;
+  const bool forward = au <= bu;
+  const int u0 = forward ? au : bu, v0 = forward ? av : bv;
+  const int u1 = forward ? bu : au, v1 = forward ? bv : av;
+  Smooth s;
+  s.steep = steep;
+  s.slope = int(i64(v1 - v0) * UNIT / ((u1 - u0) | 1));
+  s.first = u0 >> 16;
+  s.last = (u1 >> 16) + 1;
+  s.offset = v0 + int((-i64(s.slope) * (u0 & 0xFFFF)) >> 16) + UNIT / 2;
+  s.phases = u8((u0 >> 12 & 15) | (u1 >> 12 & 15) << 4);
+  s.gain = GAIN[(s.slope < 0 ? ~s.slope : s.slope) >> 11];
+  return s;
+}
+
+// Position across at a cell: the middle pixel is this >> 16.
+BEV_FN int across(const Smooth& s, int cell) { return s.offset + (cell - s.first) * s.slope; }
+
+// A cell's strength. The two cells at each end fade by how much of them the segment covers.
+BEV_FN int strength(const Smooth& s, int cell) {
+  const int head = cell - s.first, tail = s.last - cell;
+  const int start = head < 2 ? 124 + 128 * head - 8 * (s.phases & 15) : 256;
+  const int end = tail < 2 ? 4 + 128 * tail + 8 * (s.phases >> 4) : 256;
+  const int both = (head < 2 && tail < 2) ? start + end - 252 : lesser(start, end);
+  return both * s.gain >> 8;
+}
+
+// Opacity, 0 to 254, of pixel `side` (0, 1 or 2) across a cell.
+BEV_FN u32 opacity(int cell_strength, int position, int side) {
+  return u32(cell_strength * WEIGHT[side][position >> 11 & 31]) >> 8;
+}
+
+// Blends `color` into `value`; OpenCV applies the step twice. No term passes 16 bits, so a wide
+// type blends several channels at once, with `ones` holding a 1 in each 16-bit field.
+template <class T> BEV_FN T blend(T value, T color, u32 alpha, T ones) {
+  const T add = color * alpha + 127 * ones, keep = 256 - alpha, mask = 255 * ones;
+  value = (value * keep + add) >> 8 & mask;
+  return (value * keep + add) >> 8 & mask;
+}
+
+// Four bytes to four 16-bit fields, and back.
+constexpr u64 FIELDS = 0x0001000100010001ULL;
+BEV_FN u64 spread(u32 bytes) { return (bytes | u64(bytes) << 24) & 255 * FIELDS; }
+BEV_FN u32 gather(u64 fields) { return u32(fields | fields >> 24); }
+
+// ---- Polygon interiors ----
+
+// An unclipped polygon edge, which crosses rows top <= y < bottom. A pixel is inside a call's
+// polygons if an odd number of crossings lie left of its centre, or one lies on it.
+struct Edge {
+  i64 x, step;
+  int top, bottom;
+};
+
+BEV_FN Edge to_edge(Point a, Point b) {
+  const Point upper = a.y < b.y ? a : b, lower = a.y < b.y ? b : a;
+  const int top = int(upper.y >> 16), bottom = int(lower.y >> 16);
+  return {upper.x, top < bottom ? (lower.x - upper.x) / (bottom - top) : 0, top, bottom};
+}
+
+BEV_FN i64 crossing(const Edge& e, int y) { return e.x + (y - e.top) * e.step; }
+
+// ---- Hard lines ----
+
+// One pixel for each step 0..run along the long axis, from (u, v) at the left or top end.
+struct Hard {
+  int u, v, run, rise;
+  bool steep, falling;  // the long axis is y; v decreases
+};
+
+// The ends are whole pixels. False if they are too far away to draw.
+BEV_FN bool to_hard(Vertex a, Vertex b, Hard& line) {
+  if (lesser(lesser(a.x, a.y), lesser(b.x, b.y)) <= -HARD_LIMIT ||
+      greater(greater(a.x, a.y), greater(b.x, b.y)) >= HARD_LIMIT)
+    return false;
+  const bool steep = magnitude(b.y - a.y) > magnitude(b.x - a.x);
+  if (steep) a = {a.y, a.x}, b = {b.y, b.x};
+  const Vertex from = a.x <= b.x ? a : b, to = a.x <= b.x ? b : a;
+  line = {from.x, from.y, to.x - from.x, magnitude(to.y - from.y), steep, to.y < from.y};
+  return true;
+}
+
+// After `steps` along, the line has moved hard_numerator / hard_denominator across, rounded down.
+BEV_FN i64 hard_numerator(const Hard& line, i64 steps) {
+  return 2 * steps * line.rise + line.run - line.steep;
+}
+BEV_FN i64 hard_denominator(const Hard& line) { return greater(2LL * line.run, 1LL); }
+
+}  // namespace bev

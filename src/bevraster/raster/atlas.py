@@ -1,0 +1,161 @@
+"""Maps as flat arrays that can be searched by area; emit_map.h reads the same records."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+
+import numpy as np
+
+from bevraster.arrays import Array, runs, starts_of, take
+
+GROUP_SIZE = 32
+FEATURE = np.dtype(
+    [
+        ("extent", "f8", 4),  # left, bottom, right, top
+        ("first", "u4"),
+        ("count", "u4"),
+        ("first_control", "u4"),
+        ("elements", "u2"),
+        ("type", "u1"),
+        ("controls", "u1"),
+    ]
+)
+GROUP = np.dtype([("extent", "f8", 4), ("elements", "u8")])
+POINT = np.dtype([("xy", "f8", 2)])
+CONTROL = np.dtype([("signal", "u8"), ("light", "u8")])  # while `signal` is lit, so is the lane
+MAP_TABLES = {"features": FEATURE, "groups": GROUP, "points": POINT, "controls": CONTROL}
+
+
+class Element(IntFlag):
+    """What a feature is. It can be several things at once."""
+
+    LANE = 1 << 0  # its left boundary, then its right one reversed, with as many points each
+    LANE_OUTLINE = 1 << 1
+    DRIVABLE_AREA = 1 << 2
+    ROAD_LINE = 1 << 3
+    ROAD_EDGE = 1 << 4
+    CROSSWALK = 1 << 5
+    SPEED_BUMP = 1 << 6
+    SPEED_HUMP = 1 << 7
+    STOP_SIGN = 1 << 8
+    DRIVEWAY = 1 << 9
+    SHAPE = 1 << 10  # the user's own
+    CLOSED = 1 << 14
+    JOINS = 1 << 15  # as a lane's outline, it goes on to the point after its last
+
+
+class Light(IntEnum):
+    """A higher one overrules a lower one on the same lane."""
+
+    NONE = 0
+    GREEN = 1
+    YELLOW = 2
+    RED = 3
+
+
+@dataclass(frozen=True)
+class Atlas:
+    """Maps laid end to end, and the one that each sample of a batch uses."""
+
+    tables: Mapping[str, Array]  # those of MAP_TABLES
+    ranges: Array  # Bx4x2: the rows of each table
+
+    @classmethod
+    def of_one_map(cls, tables: Mapping[str, Array], batch_size: int) -> "Atlas":
+        ranges = np.zeros((batch_size, len(MAP_TABLES), 2), np.int64)
+        ranges[:, :, 1] = [len(tables[name]) for name in MAP_TABLES]
+        return cls(tables, ranges)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Polylines laid end to end. Each has at least one point."""
+
+    points: Array  # Px2 or Px3
+    counts: Array
+
+    @classmethod
+    def of(cls, lines: Sequence[Array], dimensions: int = 2) -> "Lines":
+        points = np.concatenate([np.empty((0, dimensions)), *lines])
+        return cls(points, np.array([len(line) for line in lines], np.int64))
+
+    def select(self, which: Array) -> "Lines":
+        counts = self.counts[which]
+        return Lines(self.points[runs(starts_of(self.counts)[:-1][which], counts)], counts)
+
+    def extents(self) -> Array:
+        firsts, xy = starts_of(self.counts)[:-1], self.points[:, :2]
+        return np.hstack([np.minimum.reduceat(xy, firsts), np.maximum.reduceat(xy, firsts)])
+
+
+class MapBuilder:
+    """Collects one map's features. Those of one element are drawn in the order they are added."""
+
+    def __init__(self) -> None:
+        self._features = [np.empty(0, FEATURE)]
+        self._points = [np.empty((0, 2))]
+        self._controls = [np.empty(0, CONTROL)]
+
+    def add(
+        self,
+        elements: int | Array,
+        lines: Lines,
+        types: int | Array = 0,
+        extents: Array | None = None,
+    ) -> Array:
+        """Returns the new FEATURE records, for `control`."""
+        features = np.zeros(len(lines.counts), FEATURE)
+        features["extent"] = lines.extents() if extents is None else extents
+        features["first"] = sum(map(len, self._points)) + starts_of(lines.counts)[:-1]
+        features["count"] = lines.counts
+        features["elements"] = elements
+        features["type"] = types
+        self._features.append(features)
+        self._points.append(lines.points[:, :2])
+        return features
+
+    def control(self, controls: Array, counts: Array, *features: Array) -> None:
+        """Gives each of several lanes its run of CONTROL records.
+
+        Each array of features holds the same number of neighbouring records for every lane.
+        """
+        if not len(counts):
+            return
+        if counts.max() > 255:
+            raise ValueError(f"a lane has {counts.max()} signal faces; the limit is 255")
+        firsts = sum(map(len, self._controls)) + starts_of(counts)[:-1]
+        for records in features:
+            records["first_control"] = firsts.repeat(len(records) // len(counts))
+            records["controls"] = counts.repeat(len(records) // len(counts))
+        self._controls.append(controls)
+
+    def build(self) -> dict[str, Array]:
+        features = np.concatenate(self._features)
+        points = np.concatenate(self._points)
+        if not np.isfinite(points).all():
+            raise ValueError("a map point is not finite")
+        # Neighbours of one kind go in one group, so that a search can pass over most groups.
+        kinds = features["elements"] & Element.LANE
+        features = take(features, np.lexsort((_z_order(features["extent"][:, :2]), kinds)))
+        firsts = np.arange(0, len(features), GROUP_SIZE)
+        groups = np.zeros(len(firsts), GROUP)
+        groups["extent"][:, :2] = np.minimum.reduceat(features["extent"][:, :2], firsts)
+        groups["extent"][:, 2:] = np.maximum.reduceat(features["extent"][:, 2:], firsts)
+        groups["elements"] = np.bitwise_or.reduceat(features["elements"], firsts)
+        return {
+            "features": features,
+            "groups": groups,
+            "points": np.ascontiguousarray(points).view(POINT)[:, 0],
+            "controls": np.concatenate(self._controls),
+        }
+
+
+def _z_order(points: Array) -> Array:
+    """A key under which points that are close mostly sort close."""
+    if not len(points):
+        return np.empty(0, np.uint32)
+    points = points - points.min(axis=0)
+    cells = (points / max(points.max(), 1) * 65535).astype(np.uint32)
+    for shift, mask in ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
+        cells = (cells | cells << shift) & mask
+    return cells[:, 0] | cells[:, 1] << 1

@@ -1,0 +1,45 @@
+"""What the transforms drew for one batch."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bevraster.arrays import Array
+from bevraster.raster.camera import Camera
+
+
+@dataclass
+class Augmentation:
+    """Each matrix is Bx3x3, or None while no transform has touched it."""
+
+    camera: Camera
+    batch_size: int
+    random: np.random.Generator
+    frame: Array | None = None  # the new agent frame from the true one: mirror, turn and shift
+    zoom: Array | None = None  # affine, in pixels
+    # Perspective, in pixels. It comes after every zoom and only ever narrows the view, which
+    # keeps the horizon out of the raster.
+    warp: Array | None = None
+    dropout: float = 0.0
+
+    def move_frame(self, matrices: Array) -> None:
+        self.frame = matrices if self.frame is None else matrices @ self.frame
+
+    def add_zoom(self, matrices: Array) -> None:
+        self.zoom = matrices if self.zoom is None else matrices @ self.zoom
+
+    def add_warp(self, matrices: Array) -> None:
+        self.warp = matrices if self.warp is None else matrices @ self.warp
+
+    def through_lens(self, raster_from_x: Array) -> Array:
+        for lens in (self.zoom, self.warp):
+            if lens is not None:
+                raster_from_x = lens @ raster_from_x
+        return raster_from_x
+
+
+class Transform(ABC):
+    @abstractmethod
+    def _apply(self, change: Augmentation) -> None:
+        """Adds a draw of its own for each sample."""

@@ -1,0 +1,129 @@
+"""What a worker emits in place of pixels: for one sample, and for a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from torch.utils.data._utils.collate import default_collate_fn_map
+
+from bevraster.arrays import Array, starts_of
+from bevraster.kernels.tables import FIRST, SAMPLE
+from bevraster.raster.canvas import Canvas
+
+CHW, HWC = (0, 1, 2), (1, 2, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class GeometryBatch:
+    canvas: Canvas
+    lines: Array
+    agents: Array
+    vertices: Array
+    starts: Array  # (B + 1) x 3: each sample's first row in the three tables
+    image_from_raster: Array | None
+
+    @classmethod
+    def join(cls, samples: Sequence["Geometry"]) -> "GeometryBatch":
+        parts = [sample.one for sample in samples]
+        canvas = parts[0].canvas
+        for part in parts:
+            if (part.canvas.shape, part.canvas.channels) != (canvas.shape, canvas.channels):
+                raise ValueError(
+                    "the samples of a batch need the same raster_size and layers, but there are "
+                    f"rasters of {canvas.shape} and {part.canvas.shape}"
+                )
+        lines, agents, vertices = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("lines", "agents", "vertices")
+        )
+        counts = np.array([part.starts[1] for part in parts]).T
+        starts = np.stack([starts_of(column) for column in counts], axis=1)
+        lines[:, SAMPLE] = np.arange(len(parts)).repeat(counts[0])
+        lines[:, FIRST] += starts[:-1, 2].repeat(counts[0])
+        agents[:, SAMPLE] = np.arange(len(parts)).repeat(counts[1])
+        matrices = [p.image_from_raster for p in parts if p.image_from_raster is not None]
+        joined = np.concatenate(matrices) if matrices else None
+        return cls(canvas, lines, agents, vertices, starts, joined)
+
+    def sample(self, index: int, axes: tuple[int, ...]) -> "Geometry":
+        starts = self.starts[index : index + 2]
+        lines, agents, vertices = (
+            table[first:end].copy()
+            for table, (first, end) in zip(
+                (self.lines, self.agents, self.vertices), starts.T.tolist(), strict=True
+            )
+        )
+        lines[:, SAMPLE] = agents[:, SAMPLE] = 0
+        lines[:, FIRST] -= starts[0, 2]
+        matrix = self.image_from_raster
+        matrix = None if matrix is None else matrix[index : index + 1]
+        one = GeometryBatch(self.canvas, lines, agents, vertices, starts - starts[0], matrix)
+        return Geometry(one, axes)
+
+    def keys(self) -> dict[str, Array]:
+        """The geometry's part of a collated batch."""
+        keys = {
+            "lines": self.lines,
+            "agents": self.agents,
+            "vertices": self.vertices,
+            "raster_shape": np.full((len(self.starts) - 1, 3), self.canvas.shape, np.int32),
+        }
+        if self.image_from_raster is not None:
+            keys["image_from_raster"] = self.image_from_raster
+        return keys
+
+    def draw(self) -> Array:
+        """BxCxHxW float32, on the CPU."""
+        tensors = {key: torch.from_numpy(value) for key, value in self.keys().items()}
+        return self.canvas.draw(tensors, self.canvas.window(1)).numpy()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Geometry:
+    """One sample's raster, not yet drawn. `np.asarray` draws it on the CPU."""
+
+    one: GeometryBatch
+    axes: tuple[int, ...]  # the order in which it has channels, rows and columns
+
+    dtype = np.dtype(np.float32)
+    ndim = 3
+
+    @property
+    def lines(self) -> torch.Tensor:
+        return torch.from_numpy(self.one.lines)
+
+    @property
+    def agents(self) -> torch.Tensor:
+        return torch.from_numpy(self.one.agents)
+
+    @property
+    def vertices(self) -> torch.Tensor:
+        return torch.from_numpy(self.one.vertices)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.one.canvas.shape[axis] for axis in self.axes)
+
+    def transpose(self, *axes: Any) -> "Geometry":
+        order = np.broadcast_to(0, (1, 2, 3)).transpose(*axes).shape  # NumPy reads the arguments
+        return replace(self, axes=tuple(self.axes[size - 1] for size in order))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.one.draw()[0].transpose(self.axes), dtype)
+
+    def __repr__(self) -> str:
+        return f"Geometry(shape={self.shape}, {len(self.lines)} lines, {len(self.agents)} agents)"
+
+
+def _refuse_default_collate(batch: object, **_: object) -> NoReturn:
+    # Not a TypeError, which default_collate would catch and then try again.
+    raise ValueError(
+        "samples from a GPURasterizer hold geometry, not pixels: give the DataLoader "
+        "collate_fn=bevraster.collate, or use bevraster.build_rasterizer for arrays"
+    )
+
+
+# Torch's documented way to tell default_collate about a new type. No other type is affected.
+default_collate_fn_map[Geometry] = _refuse_default_collate

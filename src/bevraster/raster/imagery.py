@@ -1,0 +1,51 @@
+"""An aerial image, and where each raster lies on it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from bevraster.arrays import Array
+from bevraster.raster.camera import Camera, poses
+
+
+class Imagery:
+    """The pixels are loaded once, uploaded once to each device, and never pickled."""
+
+    def __init__(self, load_rgbx: Callable[[], Array], aerial_from_world: Array) -> None:
+        self._load_rgbx = load_rgbx
+        self._aerial_from_world = aerial_from_world  # 4x4, to (row, column)
+        self._pixel_size_m = float(np.mean(1 / np.linalg.norm(aerial_from_world[:2, :3], axis=1)))
+        self._pixels: dict[torch.device, torch.Tensor] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_pixels": {}}
+
+    def pixels(self, device: torch.device) -> torch.Tensor:
+        if device not in self._pixels:
+            if device.type == "cpu":
+                self._pixels[device] = torch.from_numpy(self._load_rgbx())
+            else:
+                self._pixels[device] = self.pixels(torch.device("cpu")).to(device)
+        return self._pixels[device]
+
+    def image_from_raster(self, camera: Camera, centre_m: Array, yaw_rad: Array) -> Array:
+        """Bx3x3, to (column, row), for rasters whose centres are at `centre_m` (Bx3).
+
+        l5kit cuts out a square, turns it, trims it, resizes it and trims it again, rounding to
+        whole pixels at each cut. This is the one warp that those steps add up to.
+        """
+        width, height = camera.size_px
+        side = max(width, height)
+        inner = max(round(side * camera.pixel_size_m / self._pixel_size_m), 1)
+        outer = int(np.ceil(inner * np.sqrt(2)))
+        scale = inner / side
+        offset = scale * ((side - camera.size_px) // 2 + 0.5) - 0.5
+        offset += (outer - inner) // 2 - outer / 2
+        turned_from_raster = np.array([[scale, 0, offset[0]], [0, scale, offset[1]], [0, 0, 1]])
+        if not camera.origin_at_bottom:
+            turned_from_raster = turned_from_raster @ [[1, 0, 0], [0, -1, height - 1], [0, 0, 1]]
+        matrix = self._aerial_from_world[[1, 0]]
+        pivot = np.floor(centre_m @ matrix[:, :3].T + matrix[:, 3] - outer // 2) + outer / 2
+        return poses(pivot, np.cos(yaw_rad), -np.sin(yaw_rad)) @ turned_from_raster

@@ -1,0 +1,65 @@
+"""A picture of a raster of any style."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import torch
+
+from bevraster.arrays import Array
+from bevraster.configs.layers import AgentLayer
+from bevraster.raster.style import Style
+
+Rgb = tuple[float, float, float]  # 0 to 1
+
+_FADE = 0.85  # for each step into the past
+_TINTS = ((255, 60, 60), (60, 255, 60), (200, 200, 200), (255, 200, 0), (0, 200, 255))
+_FIRST_OF_MANY = (70, 70, 70)
+
+
+def to_rgb(style: Style, image: Any, agent_color: Rgb, ego_color: Rgb) -> Array:
+    """Map layers in order, under the boxes. l5kit's styles give l5kit's picture."""
+    if isinstance(image, torch.Tensor):
+        image = (image.float() if image.is_floating_point() else image).numpy(force=True)
+    raster = np.asarray(image)
+    if raster.ndim != 3 or raster.shape[2] != len(style.channels):
+        raise ValueError(
+            f"to_rgb takes one raster of shape (height, width, {len(style.channels)}), "
+            f"not {raster.shape}; for a sample's image, pass image.transpose(1, 2, 0)"
+        )
+    if raster.dtype != np.uint8:
+        raster = np.rint(raster.astype(np.float32).clip(0, 1) * 255).astype(np.uint8)
+    drawn = raster != np.array([channel.background for channel in style.channels], np.uint8)
+
+    picture = np.zeros((*raster.shape[:2], 3), np.uint8)
+    trails = np.zeros((2, *picture.shape), np.float32)  # others, and the target
+    tints = itertools.cycle(_TINTS)
+    has_target = any(getattr(layer, "who", None) == "target" for layer, _ in style.layers)
+    is_base = True
+    for layer, channels in style.layers:
+        if isinstance(layer, AgentLayer):
+            if layer.who == "all" and has_target:
+                continue  # it would paint the target in the others' colour too
+            is_target = layer.who == "target"
+            trail = _trail(drawn[..., channels], ego_color if is_target else agent_color)
+            np.maximum(trails[int(is_target)], trail, out=trails[int(is_target)])
+            continue
+        values, covered = raster[..., channels], drawn[..., channels].any(axis=2) | is_base
+        if values.shape[2] == 1:
+            is_area = is_base and any(stroke.style == "fill" for stroke in layer.draw)
+            values = values / 255 * (_FIRST_OF_MANY if is_area else next(tints))
+        picture[covered] = values[covered]
+        is_base = False
+
+    boxes = (trails.sum(axis=0).clip(0, 1) * 255).astype(np.uint8)
+    covered = boxes.any(axis=2)
+    picture[covered] = boxes[covered]
+    return picture
+
+
+def _trail(drawn: Array, color: Rgb) -> Array:
+    trail = np.zeros((*drawn.shape[:2], 3), np.float32)
+    for frame in reversed(range(drawn.shape[2])):
+        trail *= _FADE
+        trail[drawn[..., frame]] = color
+    return trail

@@ -1,0 +1,48 @@
+"""The user's own polylines and polygons, as maps that layers can draw."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bevraster.arrays import Array, join, ranges_of, starts_of
+from bevraster.raster.atlas import MAP_TABLES, Atlas, Element, Lines, MapBuilder
+
+ShapeSource = Iterable[ArrayLike] | Callable[[dict[str, Any]], Iterable[ArrayLike]]
+
+
+class Shapes:
+    """Lines in world metres: the same for every sample, or from a function of the sample."""
+
+    def __init__(self, name: str, source: ShapeSource) -> None:
+        self._name = name
+        self._source = source if callable(source) else self._to_map(source)
+
+    def atlas(self, keys: Mapping[str, Array], batch_size: int) -> Atlas:
+        if not callable(self._source):
+            return Atlas.of_one_map(self._source, batch_size)
+        maps = [
+            self._to_map(self._source({key: value[i] for key, value in keys.items()}))
+            for i in range(batch_size)
+        ]
+        sizes = [np.array([len(one[name]) for one in maps]) for name in MAP_TABLES]
+        return Atlas(
+            {name: join([one[name] for one in maps]) for name in MAP_TABLES},
+            np.stack([ranges_of(starts_of(counts)) for counts in sizes], axis=1),
+        )
+
+    def _to_map(self, given: Iterable[ArrayLike]) -> dict[str, Array]:
+        problem = f"shapes[{self._name!r}] must be a list of Nx2 arrays of finite world positions"
+        try:
+            if isinstance(given, np.ndarray) and given.ndim == 2:
+                given = [given]
+            lines = [np.asarray(line, np.float64) for line in given]
+        except (TypeError, ValueError):
+            raise ValueError(problem) from None
+        lines = [line for line in lines if line.size]
+        if any(line.shape[1:] != (2,) or not np.isfinite(line).all() for line in lines):
+            raise ValueError(problem)
+        builder = MapBuilder()
+        builder.add(Element.SHAPE, Lines.of(lines))
+        return builder.build()

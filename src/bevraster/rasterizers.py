@@ -1,0 +1,87 @@
+"""The two public rasterizers: a renderer, joined to a Lyft data root and to l5kit's call."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from bevraster.arrays import Array
+from bevraster.configs.load import ConfigLike
+from bevraster.datasets.lyft.root import load_backdrops
+from bevraster.datasets.lyft.views import from_history
+from bevraster.raster.geometry import HWC, Geometry, GeometryBatch
+from bevraster.raster.renderer import Backdrops, Renderer
+from bevraster.raster.shapes import ShapeSource
+
+
+class _RootedRenderer(Renderer):
+    def __init__(
+        self, cfg: ConfigLike, root: Any = None, *, shapes: Mapping[str, ShapeSource] | None = None
+    ) -> None:
+        super().__init__(cfg, shapes)
+        self._loaded = None if root is None else self._load(root)
+
+    def _load(self, root: Any) -> Backdrops:
+        needs = self._style.uses_map("lyft"), self._style.uses_imagery
+        backdrops = load_backdrops(root, self.cfg.raster_params, *needs)
+        if backdrops.imagery is not None:
+            backdrops.imagery.pixels(torch.device("cpu"))  # a bad file should not wait for a batch
+        return backdrops
+
+    def _backdrops(self) -> Backdrops:
+        if self._loaded is None:
+            self._loaded = self._load(None)
+        return self._loaded
+
+    def _emit_history(self, *arguments: Any) -> GeometryBatch:
+        frames, agents, faces, agent = arguments
+        threshold = self.cfg.raster_params.filter_agents_threshold
+        return self._emit(from_history(frames, agents, faces, agent, self._style.frames, threshold))
+
+
+class GPURasterizer(_RootedRenderer):
+    """Emits geometry in the workers, which never touch CUDA, and draws it with `draw`.
+
+    Args:
+        cfg: A config, an l5kit dict, or what `load_config` takes.
+        root: Lyft's data root, as a path or an l5kit DataManager. It defaults to
+            $L5KIT_DATA_FOLDER, and Argoverse 2 and Waymo need none.
+        shapes: The user's own elements for the config's layers, by name. Each is a list of Nx2
+            arrays in world metres, or a function from a sample to such a list.
+    """
+
+    def rasterize(
+        self,
+        history_frames: Array,
+        history_agents: Sequence[Array],
+        history_tl_faces: Sequence[Array],
+        agent: Array | None = None,
+    ) -> Geometry:
+        """l5kit's call. It gives geometry, with `.lines` and `.agents`, in place of pixels."""
+        batch = self._emit_history(history_frames, history_agents, history_tl_faces, agent)
+        return Geometry(batch, HWC)
+
+
+class _ArrayRasterizer(_RootedRenderer):
+    _draws_at_once = True
+
+    def rasterize(
+        self,
+        history_frames: Array,
+        history_agents: Sequence[Array],
+        history_tl_faces: Sequence[Array],
+        agent: Array | None = None,
+    ) -> Array:
+        """l5kit's call: an HxWxC float32 array, laid out so that CxHxW is contiguous."""
+        batch = self._emit_history(history_frames, history_agents, history_tl_faces, agent)
+        return batch.draw()[0].transpose(HWC)
+
+
+def build_rasterizer(
+    cfg: ConfigLike, data_manager: Any = None, *, shapes: Mapping[str, ShapeSource] | None = None
+) -> _ArrayRasterizer:
+    """l5kit's function: a rasterizer that draws each sample at once, on the CPU, as an array.
+
+    The arguments are those of `GPURasterizer`.
+    """
+    return _ArrayRasterizer(cfg, data_manager, shapes=shapes)
