@@ -1,7 +1,34 @@
+"""Bird's-eye rasters for motion prediction: geometry in the workers, pixels on the device."""
+
+from importlib.metadata import version as _version
+
+from bevraster import kernels, transforms
 from bevraster.configs.load import load_config
 from bevraster.datasets.av2.dataset import Argoverse2Dataset
 from bevraster.datasets.collate import collate
 from bevraster.datasets.lyft.datasets import AgentDataset, EgoDataset
 from bevraster.datasets.waymo.dataset import WaymoDataset
 from bevraster.l5kit_patch import patch_l5kit
+from bevraster.loader import RasterLoader
+from bevraster.pictures import show_batch
 from bevraster.rasterizers import GPURasterizer, build_rasterizer
+from bevraster.resizing import ProgressiveResizing
+
+__version__ = _version("bevraster")
+
+__all__ = [
+    "AgentDataset",
+    "Argoverse2Dataset",
+    "EgoDataset",
+    "GPURasterizer",
+    "ProgressiveResizing",
+    "RasterLoader",
+    "WaymoDataset",
+    "build_rasterizer",
+    "collate",
+    "kernels",
+    "load_config",
+    "patch_l5kit",
+    "show_batch",
+    "transforms",
+]

@@ -45,7 +45,7 @@ def collate(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     if not len(samples):
         raise ValueError("collate needs at least one sample")
     if isinstance(samples, Samples) and samples.apart is None:
-        geometry = {} if samples.geometry is None else samples.geometry.keys()
+        geometry = {} if samples.geometry is None else samples.geometry.arrays()
         return _to_tensors(samples.stacked | geometry, copy=True)
 
     arrays: dict[str, Array] = {}
@@ -57,7 +57,7 @@ def collate(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         if any(isinstance(value, Geometry) for value in values):
             if "lines" in arrays or not all(isinstance(value, Geometry) for value in values):
                 raise ValueError(f"{key!r}: each sample must hold exactly one geometry")
-            arrays |= GeometryBatch.join(values).keys()
+            arrays |= GeometryBatch.join(values).arrays()
         elif isinstance(values[0], np.ndarray | np.generic) and values[0].dtype.kind in "biuf":
             try:
                 arrays[key] = np.array(values)

@@ -27,6 +27,15 @@ def invert_affine(matrices: Array) -> Array:
     return np.ascontiguousarray(inverse.T).reshape(-1, 3, 3)
 
 
+def place_crop(share: Array, agent: Array, draw: Array) -> Array:
+    """Where a crop starts, so that it lies in the view and holds the agent, off its very edge.
+
+    Everything is a share of the view's side, and `draw` is uniform from 0 to 1.
+    """
+    low, high = (np.minimum(np.maximum(agent - k * share, 0), 1 - share) for k in (0.95, 0.05))
+    return low + draw * (high - low)
+
+
 class Camera:
     def __init__(self, params: RasterParams) -> None:
         self.size_px = np.array(params.raster_size)

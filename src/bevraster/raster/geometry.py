@@ -9,7 +9,7 @@ import torch
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from bevraster.arrays import Array, starts_of
-from bevraster.kernels.tables import FIRST, SAMPLE
+from bevraster.kernels.tables import COLUMNS, FIRST, SAMPLE
 from bevraster.raster.canvas import Canvas
 
 CHW, HWC = (0, 1, 2), (1, 2, 0)
@@ -23,6 +23,11 @@ class GeometryBatch:
     vertices: Array
     starts: Array  # (B + 1) x 3: each sample's first row in the three tables
     image_from_raster: Array | None
+
+    @classmethod
+    def empty(cls, canvas: Canvas) -> "GeometryBatch":
+        lines, agents, vertices = (np.empty((0, size), np.int32) for size in COLUMNS.values())
+        return cls(canvas, lines, agents, vertices, np.zeros((1, 3), np.int32), np.empty((0, 3, 3)))
 
     @classmethod
     def join(cls, samples: Sequence["Geometry"]) -> "GeometryBatch":
@@ -62,7 +67,7 @@ class GeometryBatch:
         one = GeometryBatch(self.canvas, lines, agents, vertices, starts - starts[0], matrix)
         return Geometry(one, axes)
 
-    def keys(self) -> dict[str, Array]:
+    def arrays(self) -> dict[str, Array]:
         """The geometry's part of a collated batch."""
         keys = {
             "lines": self.lines,
@@ -74,10 +79,12 @@ class GeometryBatch:
             keys["image_from_raster"] = self.image_from_raster
         return keys
 
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return {key: torch.from_numpy(value) for key, value in self.arrays().items()}
+
     def draw(self) -> Array:
         """BxCxHxW float32, on the CPU."""
-        tensors = {key: torch.from_numpy(value) for key, value in self.keys().items()}
-        return self.canvas.draw(tensors, self.canvas.window(1)).numpy()
+        return self.canvas.draw(self.tensors(), self.canvas.window(1)).numpy()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,0 +1,33 @@
+"""The `bevraster` command."""
+
+import sys
+
+import click
+
+from bevraster.cli.demo import demo, generate
+from bevraster.cli.doctor import doctor
+from bevraster.cli.scenes import prepare, render
+
+_EXPECTED = (ImportError, MemoryError, OSError, RuntimeError, ValueError)
+
+
+@click.group(commands=[demo, doctor, generate, prepare, render])
+@click.version_option(package_name="bevraster")
+def commands() -> None:
+    """Bird's-eye rasters for motion prediction."""
+
+
+def main() -> None:
+    """Any error that a user can cause is one line, and a non-zero exit."""
+    try:
+        sys.exit(commands(prog_name="bevraster", standalone_mode=False))
+    except click.Abort:
+        message, status = "interrupted", 130
+    except click.ClickException as error:
+        if len(sys.argv) == 1:  # the message is the help
+            sys.exit(error.format_message())
+        message, status = error.format_message(), error.exit_code
+    except _EXPECTED as error:
+        message, status = str(error) or type(error).__name__, 1
+    click.echo(f"bevraster: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)

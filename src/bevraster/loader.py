@@ -1,0 +1,161 @@
+"""Wraps a DataLoader so that its batches arrive on the device, drawn."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import torch
+
+from bevraster.kernels.launch import Device, best_device, resolve_device
+from bevraster.raster.canvas import to_window
+from bevraster.raster.geometry import GeometryBatch
+from bevraster.raster.renderer import Renderer
+from bevraster.resizing import ProgressiveResizing
+
+Batch = dict[str, Any]
+
+_RASTER_MATRICES = ("raster_from_world", "world_to_image", "raster_from_agent")
+_DRAW_OPTIONS = set(inspect.signature(Renderer.draw).parameters) - {"self", "batch", "device", "out"}
+
+
+class RasterLoader:
+    """Yields a loader's batches on the device, with `image` drawn and every other key kept.
+
+    On CUDA the next batch is copied and drawn on a side stream while the model works on this one.
+
+    Args:
+        loader: A DataLoader with `collate_fn=bevraster.collate`.
+        device: By default, CUDA if torch finds it, and else the CPU.
+        resizing: A schedule of sizes, which needs `total_steps`.
+        step: The number of batches already trained on, to resume that schedule.
+        **draw_options: `dtype`, `scale`, `mean`, `std` and `memory_format`, as for `draw`.
+    """
+
+    def __init__(
+        self,
+        loader: Iterable[Mapping[str, Any]],
+        rasterizer: Renderer,
+        device: Device | None = None,
+        *,
+        resizing: ProgressiveResizing | None = None,
+        total_steps: int | None = None,
+        step: int = 0,
+        **draw_options: Any,
+    ) -> None:
+        if not isinstance(loader, Iterable):
+            raise TypeError(f"loader must be a DataLoader, not {type(loader).__name__}")
+        if not isinstance(rasterizer, Renderer):
+            raise TypeError(f"rasterizer must be a GPURasterizer, not {type(rasterizer).__name__}")
+        for name in draw_options.keys() - _DRAW_OPTIONS:
+            why = "it would overwrite batches that are kept" if name == "out" else "no such option"
+            raise TypeError(f"{name}: {why}; RasterLoader takes {', '.join(sorted(_DRAW_OPTIONS))}")
+        if resizing is not None:
+            if not isinstance(resizing, ProgressiveResizing):
+                raise TypeError(f"resizing must be a ProgressiveResizing, not {resizing!r}")
+            if not isinstance(total_steps, int) or total_steps < 1:
+                raise ValueError("resizing needs total_steps: the batches in the whole run")
+            if "scale" in draw_options:
+                raise ValueError("give either scale or resizing, not both")
+        if not isinstance(step, int) or step < 0:
+            raise ValueError(f"step must be a whole number, 0 or more, not {step!r}")
+
+        self.loader, self.step = loader, step
+        self.device = best_device() if device is None else resolve_device(device)
+        self._canvas, self._camera = rasterizer._canvas(), rasterizer._camera
+        self._resizing, self._total_steps = resizing, total_steps or 0
+        self._window = self._canvas.window(draw_options.pop("scale", 1))
+        self._options = draw_options
+        self._side_stream: torch.cuda.Stream | None = None
+        # Drawing no samples meets any bad option now.
+        self._canvas.draw(GeometryBatch.empty(self._canvas).tensors(), self._window, **draw_options)
+
+    def __len__(self) -> int:
+        return len(self.loader)  # type: ignore[arg-type]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("sampler", "batch_sampler", "dataset", "batch_size"):
+            return getattr(self.loader, name)
+        raise AttributeError(f"RasterLoader has no attribute {name!r}")
+
+    def __iter__(self) -> Iterator[Batch]:
+        batches = iter(self.loader)
+        try:
+            if self.device.type == "cuda":
+                drawn = self._draw_ahead(batches)
+            else:
+                drawn = (self._draw(batch, self.step) for batch in batches)
+            for batch in drawn:
+                self.step += 1
+                yield batch
+        finally:
+            # A traceback would keep the workers alive for as long as it is kept.
+            if not getattr(self.loader, "persistent_workers", False):
+                getattr(batches, "_shutdown_workers", lambda: None)()
+
+    def _draw(self, given: Mapping[str, Any], step: int) -> Batch:
+        window = self._window
+        if self._resizing is not None:
+            window = self._resizing._window(self._camera, step, self._total_steps)
+        if self.device.type == "cuda" or not isinstance(given, Mapping):
+            self._canvas.check(given)  # while the host can still see the values
+        batch = dict(given)
+        if window != self._canvas.window(1):
+            batch |= {key: to_window(batch[key], window) for key in _RASTER_MATRICES if key in batch}
+        batch = _map_tensors(batch, self._move)
+        batch["image"] = self._canvas.draw(batch, window, self.device, **self._options)
+        return batch
+
+    def _move(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.device.type != "cuda":
+            return tensor.cpu()
+        if tensor.is_cuda:  # the loader made it, on another stream
+            tensor.record_stream(torch.cuda.current_stream(tensor.device))
+        else:
+            tensor = tensor.pin_memory()
+        return tensor.to(self.device, non_blocking=True)
+
+    def _draw_ahead(self, batches: Iterator[Mapping[str, Any]]) -> Iterator[Batch]:
+        pending = self._start(batches, self.step)
+        while pending is not None:
+            batch, ready = pending
+            try:
+                pending = self._start(batches, self.step + 1)
+            except Exception:
+                yield self._hand_over(batch, ready)  # the error belongs to the next batch
+                raise
+            yield self._hand_over(batch, ready)
+
+    def _start(self, batches: Iterator[Mapping[str, Any]], step: int) -> tuple[Batch, Any] | None:
+        given = next(batches, None)
+        if given is None:
+            return None
+        # One stream for good: torch's allocator keeps its free memory by stream.
+        side = self._side_stream = self._side_stream or torch.cuda.Stream(self.device)
+        if any(tensor.is_cuda for tensor in _tensors(given)):
+            side.wait_stream(torch.cuda.current_stream(self.device))
+        with torch.cuda.stream(side):
+            return self._draw(given, step), side.record_event()
+
+    def _hand_over(self, batch: Batch, ready: Any) -> Batch:
+        stream = torch.cuda.current_stream(self.device)
+        stream.wait_event(ready)
+        for tensor in _tensors(batch):
+            tensor.record_stream(stream)  # or the side stream could reuse it under the model
+        return batch
+
+
+def _map_tensors(value: Any, function: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, Mapping):
+        return {key: _map_tensors(item, function) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_map_tensors(item, function) for item in value]
+        return getattr(value, "_make", type(value))(items)
+    return value
+
+
+def _tensors(batch: Any) -> list[torch.Tensor]:
+    found: list[torch.Tensor] = []
+    _map_tensors(batch, found.append)
+    return found
