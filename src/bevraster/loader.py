@@ -96,8 +96,7 @@ class RasterLoader:
         window = self._window
         if self._resizing is not None:
             window = self._resizing._window(self._camera, step, self._total_steps)
-        if self.device.type == "cuda" or not isinstance(given, Mapping):
-            self._canvas.check(given)  # while the host can still see the values
+        self._canvas.check(given)  # while the host can still see the values
         batch = dict(given)
         if window != self._canvas.window(1):
             batch |= {key: to_window(batch[key], window) for key in _RASTER_MATRICES if key in batch}

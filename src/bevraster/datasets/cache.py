@@ -38,12 +38,21 @@ class Entry(Mapping[str, Array]):
         self.folder, self.identity, self._layout = folder, identity, layout
         if _read_manifest(folder).get("identity") != identity:
             raise RuntimeError(f"{folder} was deleted or rebuilt while a dataset was using it")
+        dtypes = _with_starts(layout)
+        self._memories = {name: _map_file(folder / name) for name in dtypes}
         self._tables = {
-            name: _map_file(folder / name, dtype) for name, dtype in _with_starts(layout).items()
+            name: np.empty(0, dtypes[name]) if memory is None else np.frombuffer(memory, dtypes[name])
+            for name, memory in self._memories.items()
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Entry, (self.folder, self.identity, self._layout)
+
+    def release(self) -> None:
+        """Unmaps the pages read so far. They stay in the system's cache, and map back on demand."""
+        for memory in self._memories.values():
+            if memory is not None:
+                memory.madvise(mmap.MADV_DONTNEED)
 
     def __getitem__(self, name: str) -> Array:
         return self._tables[name]
@@ -199,8 +208,8 @@ def _is_intact(path: Path, size: int, changed_ns: int, crc: int) -> bool:
     return found == crc
 
 
-def _map_file(path: Path, dtype: np.dtype[Any]) -> Array:
+def _map_file(path: Path) -> mmap.mmap | None:
     if not path.stat().st_size:
-        return np.empty(0, dtype)
+        return None
     with path.open("rb") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype)
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -46,7 +46,8 @@ def collate(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         raise ValueError("collate needs at least one sample")
     if isinstance(samples, Samples) and samples.apart is None:
         geometry = {} if samples.geometry is None else samples.geometry.arrays()
-        return _to_tensors(samples.stacked | geometry, copy=True)
+        # The geometry is not copied: samples that are taken apart later get copies of it.
+        return _to_tensors({key: a.copy() for key, a in samples.stacked.items()} | geometry)
 
     arrays: dict[str, Array] = {}
     others: dict[str, Any] = {}
@@ -65,12 +66,12 @@ def collate(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
                 raise ValueError(f"{key!r} has different shapes in different samples") from None
         else:
             others[key] = default_collate(values)
-    return _to_tensors(arrays, copy=False) | others
+    return _to_tensors(arrays) | others
 
 
-def _to_tensors(arrays: dict[str, Array], copy: bool) -> dict[str, Any]:
+def _to_tensors(arrays: dict[str, Array]) -> dict[str, Any]:
     if get_worker_info() is None:
-        return {key: torch.from_numpy(a.copy() if copy else a) for key, a in arrays.items()}
+        return {key: torch.from_numpy(array) for key, array in arrays.items()}
     # Each storage that leaves a worker costs a file descriptor and a round trip on a socket, which
     # is far more than a small array's bytes do. So those of one dtype share a storage.
     groups = defaultdict(list)
@@ -79,7 +80,7 @@ def _to_tensors(arrays: dict[str, Array], copy: bool) -> dict[str, Any]:
     tensors = {}
     for keys in groups.values():
         flat = [arrays[key].ravel() for key in keys]
-        shared = torch.from_numpy(np.concatenate(flat) if copy or len(flat) > 1 else flat[0])
+        shared = torch.from_numpy(np.concatenate(flat) if len(flat) > 1 else flat[0])
         for key, part in zip(keys, shared.split([len(one) for one in flat]), strict=True):
             tensors[key] = part.view(arrays[key].shape)
     return {key: tensors[key] for key in arrays}

@@ -113,7 +113,10 @@ def select(tables: Tables, key: object, choose: Callable[[int], Array]) -> Table
     """The picks that `choose` makes in each scene, kept wherever the scenes are."""
 
     def parts() -> Iterator[cache.Part]:
-        return ({"picks": choose(scene)} for scene in range(len(tables["scenes"])))
+        for scene in range(len(tables["scenes"])):
+            yield {"picks": choose(scene)}
+            if isinstance(tables, cache.Entry) and scene % 16 == 15:
+                tables.release()  # or resident memory would grow with the dataset
 
     if isinstance(tables, cache.Entry):
         place = (tables.folder.name, key)

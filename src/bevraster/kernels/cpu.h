@@ -20,9 +20,17 @@ inline bool has_avx2() {
 #endif
 }
 
+// A caller keeps its canvases for the next call: making one costs as much as drawing a sample.
+constexpr i64 KEPT_CANVAS_BYTES = 32 << 20;
+
+inline std::vector<Canvas>& kept_canvases() {
+  static thread_local std::vector<Canvas> canvases;
+  return canvases;
+}
+
 // One thread's scratch, and its loop over samples.
 template <class Element> struct Worker {
-  Canvas canvas;
+  Canvas& canvas;
   Writer<Element> writer;
 
   // `job` is a copy so that the compiler can see that drawing never changes it.
@@ -43,15 +51,17 @@ template <class Element> struct Worker {
 };
 
 template <class Element> void draw_batch(const Job& job, int threads, bool avx2) {
-  Copy copy = copy_cached;
+  Copy copy = nullptr;
 #if defined(__x86_64__)
   if (avx2 && element_index(job, job.batch, 0, 0, 0) * i64(sizeof(Element)) >= STREAMING_BYTES)
     copy = copy_streaming;
 #endif
   // All memory is taken here, where running out of it can be reported.
+  std::vector<Canvas> canvases = std::move(kept_canvases());
+  if (!canvases.empty() && !canvases[0].suits(job)) canvases.clear();
+  while (int(canvases.size()) < threads) canvases.emplace_back(job);
   std::vector<Worker<Element>> workers;
-  workers.reserve(threads);
-  for (int i = 0; i < threads; ++i) workers.push_back({Canvas(job), Writer<Element>(job, copy)});
+  for (int i = 0; i < threads; ++i) workers.push_back({canvases[i], Writer<Element>(job, copy)});
 
   std::atomic<int> next{0};
   const auto run = [&](int i) {
@@ -70,6 +80,7 @@ template <class Element> void draw_batch(const Job& job, int threads, bool avx2)
   }
   run(0);
   for (auto& helper : helpers) helper.join();
+  if (element_index(job, 1, 0, 0, 0) <= KEPT_CANVAS_BYTES) kept_canvases() = std::move(canvases);
 }
 
 template <class Element> void draw_overlay(const Job& job) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "job.h"
@@ -45,22 +46,33 @@ template <class Pixel> class Plane {
   std::vector<Pixel> pixels_;
 };
 
-BEV_FN void blend_pixel(u8& pixel, u32 color, u32 alpha) {
-  pixel = u8(blend<u32>(pixel, color & 255, alpha, 1));
-}
+// A cell's three pixels are blended together, one in each of the first three words.
+using Words = u32 __attribute__((vector_size(16)));
+using Lanes = u16 __attribute__((vector_size(16)));
 
-BEV_FN void blend_pixel(u32& pixel, u32 color, u32 alpha) {
-  pixel = gather(blend(spread(pixel), spread(color), alpha, FIELDS));
-}
+struct CellWeights {
+  u32 words[32][4] = {};
+  constexpr CellWeights() {
+    for (int i = 0; i < 32; ++i)
+      for (int side = 0; side < 3; ++side) words[i][side] = WEIGHT[side][i] * 0x10001u;
+  }
+};
+alignas(16) constexpr CellWeights CELL_WEIGHTS;
 
 template <class Pixel> BEV_FN void draw_smooth(Plane<Pixel>& plane, const Smooth s, u32 color) {
   const i64 along = s.steep ? plane.stride : 1, sideways = s.steep ? 1 : plane.stride;
-  Pixel* const origin = plane.row(0) - sideways;
-  for (int cell = s.first; cell <= s.last; ++cell) {
-    const int position = across(s, cell), cell_strength = strength(s, cell);
-    Pixel* pixel = origin + cell * along + (position >> 16) * sideways;
-    for (int side = 0; side < 3; ++side)
-      blend_pixel(pixel[side * sideways], color, opacity(cell_strength, position, side));
+  const Lanes colors = Lanes(Words{color, color, color, color});
+  Pixel* line = plane.row(0) + s.first * along;
+  for (int cell = s.first; cell <= s.last; ++cell, line += along) {
+    const int position = across(s, cell);
+    Lanes weights;
+    std::memcpy(&weights, CELL_WEIGHTS.words[phase(position)], sizeof weights);
+    const Lanes alpha = opacity(Lanes{} + u16(strength(s, cell)), weights);
+    Pixel* const pixel = line + (position >> 16) * sideways;
+    const Lanes before = Lanes(Words{pixel[-sideways], pixel[0], pixel[sideways], 0});
+    Lanes after = blend(before & 255, colors & 255, alpha);
+    if (sizeof(Pixel) > 1) after |= blend(before >> 8, colors >> 8, alpha) << 8;
+    for (int side = 0; side < 3; ++side) pixel[(side - 1) * sideways] = Pixel(Words(after)[side]);
   }
 }
 
@@ -139,13 +151,20 @@ template <class Visit> BEV_FN void for_each_contour(const Job& job, int table, i
 
 class Canvas {
  public:
-  explicit Canvas(const Job& job) : slot_(job.channels), interior_(job) {
+  explicit Canvas(const Job& job)
+      : width_(job.width), height_(job.height), channels_(job.channel, job.channel + job.channels),
+        slot_(job.channels), interior_(job) {
     for (int c = 0; c < job.channels; ++c) {
       const int depth = job.channel[c].depth;
       slot_[c] = int(depth == 3 ? color_.size() : grey_.size());
       if (depth == 3) color_.emplace_back(job, c);
       if (depth == 1) grey_.emplace_back(job, c);
     }
+  }
+
+  bool suits(const Job& job) const {
+    return width_ == job.width && height_ == job.height && int(channels_.size()) == job.channels &&
+           !std::memcmp(channels_.data(), job.channel, job.channels * sizeof(Channel));
   }
 
   template <class Visit> BEV_FN void for_each_plane(Visit visit) {
@@ -173,9 +192,18 @@ class Canvas {
   static BEV_FN void draw_image(const Job job, int sample, Plane<u32>& plane) {
     double matrix[9] = {};
     if (job.image) std::copy_n(job.image_from_raster + 9LL * sample, 9, matrix);
-    for (int y = 0; y < job.height; ++y) {
-      u32* const row = plane.row(y);
-      for (int x = 0; x < job.width; ++x) row[x] = sample_image(job, matrix, x, y);
+    // Three short loops, of which the first and last vectorise.
+    constexpr int RUN = 32;
+    Vertex at[RUN];
+    u32 a[RUN], b[RUN], c[RUN], d[RUN];
+    for (int left = 0; left < job.width; left += RUN) {
+      const int count = lesser(+RUN, job.width - left);
+      for (int y = 0; y < job.height; ++y) {
+        u32* const row = plane.row(y) + left;
+        for (int i = 0; i < RUN; ++i) at[i] = image_position(matrix, left + i, y);
+        for (int i = 0; i < count; ++i) read_image(job, at[i], a[i], b[i], c[i], d[i]);
+        for (int i = 0; i < count; ++i) row[i] = bilinear(at[i], a[i], b[i], c[i], d[i]);
+      }
     }
     plane.touch(0, job.height);
   }
@@ -210,6 +238,8 @@ class Canvas {
     plane.touch(top, bottom);
   }
 
+  const int width_, height_;
+  const std::vector<Channel> channels_;
   std::vector<Plane<u8>> grey_;
   std::vector<Plane<u32>> color_;
   std::vector<int> slot_;  // a channel's place in grey_ or color_

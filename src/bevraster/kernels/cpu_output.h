@@ -1,7 +1,7 @@
 // Turns a drawn canvas into one sample of the output.
 //
-// Most of a raster is background. A few rows at a time are staged in the first-level cache as pure
-// background, patched where the canvas differs, and copied out.
+// Most of a raster is background. A few rows at a time are set to pure background and patched where
+// the canvas differs: in place, or, for a large output, in the first-level cache, to be streamed out.
 #pragma once
 
 #include <cstring>
@@ -15,13 +15,14 @@
 
 namespace bev {
 
-using Copy = void (*)(u8* to, const u8* from, size_t bytes);
-
-inline void copy_cached(u8* to, const u8* from, size_t bytes) { std::memcpy(to, from, bytes); }
+using Copy = void (*)(void* to, const void* from, size_t bytes);
 
 #if defined(__x86_64__)
 // Stores that bypass the cache need not read each line first, which halves the memory traffic.
-__attribute__((target("avx2"))) inline void copy_streaming(u8* to, const u8* from, size_t bytes) {
+__attribute__((target("avx2"))) inline void copy_streaming(void* target, const void* source,
+                                                           size_t bytes) {
+  u8* const to = static_cast<u8*>(target);
+  const u8* const from = static_cast<const u8*>(source);
   size_t done = lesser<size_t>(-size_t(to) % 32, bytes);
   if (done) std::memcpy(to, from, done);
   for (; done + 32 <= bytes; done += 32)
@@ -33,6 +34,7 @@ __attribute__((target("avx2"))) inline void copy_streaming(u8* to, const u8* fro
 
 template <class Element> class Writer {
  public:
+  // With no `copy`, it writes in place.
   Writer(const Job& job, Copy copy)
       : copy_(copy),
         band_(job.channels_last ? 1 : greater(STAGE_BYTES / int(sizeof(Element)) / job.width, 1)),
@@ -79,33 +81,37 @@ template <class Element> class Writer {
     std::fill(blank_.begin(), blank_.end(), blank);
     for (int top = 0; top < job.height; top += band_) {
       const int rows = lesser(band_, job.height - top);
-      bool staged = false;
-      for (int y = 0; y < rows; ++y) {
-        if (!plane.is_dirty(top + y)) continue;
-        if (!staged) std::fill(stage_.begin(), stage_.end(), blank);
-        staged = true;
-        patch(job, plane, d, top + y, &stage_[y * job.width], 1);
+      Element* const out = output(job, sample, plane.channel + d, top);
+      bool is_blank = true;
+      for (int y = 0; y < rows; ++y) is_blank &= !plane.is_dirty(top + y);
+      if (copy_ && is_blank) {
+        copy_(out, blank_.data(), rows * job.width * sizeof(Element));
+        continue;
       }
-      flush(job, element_index(job, sample, plane.channel + d, top, 0), staged ? stage_ : blank_,
-            rows * job.width);
+      Element* const to = copy_ ? stage_.data() : out;
+      std::fill_n(to, rows * job.width, blank);
+      for (int y = 0; y < rows; ++y)
+        if (plane.is_dirty(top + y)) patch(job, plane, d, top + y, to + y * job.width, 1);
+      if (copy_) copy_(out, to, rows * job.width * sizeof(Element));
     }
   }
 
   BEV_FN void write_channels_last(const Job& job, int sample, Canvas& canvas) {
     for (int y = 0; y < job.height; ++y) {
-      std::copy(blank_.begin(), blank_.end(), stage_.begin());
+      Element* const out = output(job, sample, 0, y);
+      Element* const to = copy_ ? stage_.data() : out;
+      std::copy(blank_.begin(), blank_.end(), to);
       canvas.for_each_plane([&](auto& plane) {
         if (!plane.is_dirty(y)) return;
         for (int d = 0; d < job.channel[plane.channel].depth; ++d)
-          patch(job, plane, d, y, &stage_[plane.channel + d], job.channels);
+          patch(job, plane, d, y, to + plane.channel + d, job.channels);
       });
-      flush(job, element_index(job, sample, 0, y, 0), stage_, stage_.size());
+      if (copy_) copy_(out, to, stage_.size() * sizeof(Element));
     }
   }
 
-  BEV_FN void flush(const Job& job, i64 index, const std::vector<Element>& from, size_t count) {
-    copy_(static_cast<u8*>(job.out) + index * sizeof(Element),
-          reinterpret_cast<const u8*>(from.data()), count * sizeof(Element));
+  static Element* output(const Job& job, int sample, int channel, int y) {
+    return static_cast<Element*>(job.out) + element_index(job, sample, channel, y, 0);
   }
 
   const Copy copy_;

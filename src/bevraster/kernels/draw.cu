@@ -138,9 +138,13 @@ BEV_FN void write_channels_last(const Job& job, const Place& place, const Shared
 
 BEV_FN void clear_tile(const Job& job, const Place& place, Shared& shared) {
   u32 image[4] = {0, 0, 0, 0};
-  if (job.image)
-    for (int i = 0; i < 4; ++i)
-      image[i] = sample_image(job, job.image_from_raster + 9LL * place.sample, place.x + i, place.y);
+  for (int i = 0; i < 4 && job.image; ++i) {
+    const double* matrix = job.image_from_raster + 9LL * place.sample;
+    const Vertex position = image_position(matrix, place.x + i, place.y);
+    u32 a, b, c, d;
+    read_image(job, position, a, b, c, d);
+    image[i] = bilinear(position, a, b, c, d);
+  }
   for (int c = 0; c < place.channels; ++c) {
     const Channel channel = job.channel[place.first_channel + c];
     u32 word = channel.background * 0x01010101u;
@@ -180,7 +184,7 @@ BEV_FN void fold_smooth(const Place& place, Shared& shared, const Brush& brush, 
     if (cell < s.first || cell > s.last) continue;
     const int position = across(s, cell);
     const int side = (s.steep ? place.x + i : place.y) - (position >> 16) + 1;
-    if (u32(side) < 3) alpha[i] = opacity(strength(s, cell), position, side);
+    if (u32(side) < 3) alpha[i] = opacity<u32>(strength(s, cell), WEIGHT[side][phase(position)]);
   }
   if (!(alpha[0] | alpha[1] | alpha[2] | alpha[3])) return;
   for (int d = 0; d < brush.depth; ++d) {
@@ -188,7 +192,7 @@ BEV_FN void fold_smooth(const Place& place, Shared& shared, const Brush& brush, 
     if (c < 0 || c >= place.channels) continue;
     const u32 before = shared.tile[c][threadIdx.x], color = brush.color >> 8 * d & 255;
     u32 after = 0;
-    for (int i = 0; i < 4; ++i) after |= blend(before >> 8 * i & 255, color, alpha[i], 1u) << 8 * i;
+    for (int i = 0; i < 4; ++i) after |= blend(before >> 8 * i & 255, color, alpha[i]) << 8 * i;
     shared.tile[c][threadIdx.x] = after;
   }
 }

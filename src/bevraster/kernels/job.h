@@ -148,30 +148,42 @@ BEV_FN i64 element_index(const Job& job, int sample, int channel, int y, int x) 
              : ((i64(sample) * job.channels + channel) * job.height + y) * job.width + x;
 }
 
-BEV_FN u64 image_pixel(const Job& job, int x, int y) {
-  const bool inside = u32(x) < u32(job.image_width) && u32(y) < u32(job.image_height);
-  return inside ? spread(job.image[i64(y) * job.image_width + x]) : 0;
-}
-
-BEV_FN u64 mix(u64 a, u64 b, u32 part) {
-  return (a * (256 - part) + b * part + 128 * FIELDS) >> 8 & 255 * FIELDS;
-}
-
-// The image's colour under a pixel: bilinear, and black beyond its edge.
-BEV_FN u32 sample_image(const Job& job, const double* m, int x, int y) {
-  const double w = m[6] * x + (m[7] * y + m[8]);
-  if (!(w > 0)) return 0;
-  // One pixel is added so that truncation rounds down.
-  const double scale = 256 / w;
+// Where a pixel lies on the image, in 1/256 pixel, with one pixel added so that it is not negative.
+// It is (0, 0), which is black, if that is nowhere near.
+BEV_FN Vertex image_position(const double* m, int x, int y) {
+  const double w = m[6] * x + (m[7] * y + m[8]), scale = 256 / w;
   const double u = (m[0] * x + (m[1] * y + m[2])) * scale + 256.5;
   const double v = (m[3] * x + (m[4] * y + m[5])) * scale + 256.5;
-  if (!(u > 0 && u < 2147483647.0 && v > 0 && v < 2147483647.0)) return 0;
-  const int across_u = int(u) & 255, right = int(u) >> 8, bottom = int(v) >> 8;
-  const u64 upper =
-      mix(image_pixel(job, right - 1, bottom - 1), image_pixel(job, right, bottom - 1), across_u);
-  const u64 lower =
-      mix(image_pixel(job, right - 1, bottom), image_pixel(job, right, bottom), across_u);
-  return gather(mix(upper, lower, int(v) & 255));
+  const bool near = (w > 0) & (u > 0) & (u < 2147483647.0) & (v > 0) & (v < 2147483647.0);
+  return {int(near ? u : 0), int(near ? v : 0)};
+}
+
+// The four pixels around a position, in reading order. Beyond its edge the image is black.
+BEV_FN void read_image(const Job& job, Vertex position, u32& a, u32& b, u32& c, u32& d) {
+  const u32 x = (position.x >> 8) - 1, y = (position.y >> 8) - 1;
+  const u32 width = job.image_width, height = job.image_height;
+  const i64 at = i64(int(y)) * width + int(x);
+  if (x < width && x + 1 < width && y < height && y + 1 < height) {
+    a = job.image[at], b = job.image[at + 1];
+    c = job.image[at + width], d = job.image[at + width + 1];
+    return;
+  }
+  a = x < width && y < height ? job.image[at] : 0;
+  b = x + 1 < width && y < height ? job.image[at + 1] : 0;
+  c = x < width && y + 1 < height ? job.image[at + width] : 0;
+  d = x + 1 < width && y + 1 < height ? job.image[at + width + 1] : 0;
+}
+
+// Goes `part` / 256 of the way from one RGBX pixel to another, two channels at a time.
+BEV_FN u32 mix(u32 a, u32 b, u32 part) {
+  constexpr u32 mask = 0x00FF00FF, half = 0x00800080;
+  const u32 even = (a & mask) * (256 - part) + (b & mask) * part + half;
+  const u32 odd = (a >> 8 & mask) * (256 - part) + (b >> 8 & mask) * part + half;
+  return (even >> 8 & mask) | (odd & ~mask);
+}
+
+BEV_FN u32 bilinear(Vertex position, u32 a, u32 b, u32 c, u32 d) {
+  return mix(mix(a, b, position.x & 255), mix(c, d, position.x & 255), position.y & 255);
 }
 
 }  // namespace bev

@@ -1,5 +1,6 @@
 """Hands checked tensors to the back end of the output's device."""
 
+import functools
 from typing import NamedTuple
 
 import torch
@@ -59,12 +60,16 @@ def fill(
 ) -> None:
     """Writes every element of `out`."""
     job = Job(scale_x=window.scale_x, scale_y=window.scale_y, left=window.left, top=window.top)
-    channel = torch.tensor([(*one, 0) for one in channels], dtype=torch.uint8, device="cpu")
-    inputs = {"channel": channel, "levels": levels}
+    inputs = {"channel": _to_table(channels), "levels": levels}
     if backdrop is not None:
         job.image_height, job.image_width = backdrop.image.shape[:2]
         inputs |= backdrop._asdict()
     _run(job, out, tables, inputs)
+
+
+@functools.lru_cache(maxsize=16)
+def _to_table(channels: tuple[Channel, ...]) -> torch.Tensor:
+    return torch.tensor([(*one, 0) for one in channels], dtype=torch.uint8, device="cpu")
 
 
 def overlay(out: torch.Tensor, tables: Tables) -> None:
@@ -91,5 +96,5 @@ def _run(job: Job, out: torch.Tensor, tables: Tables, inputs: dict[str, torch.Te
 
 
 def _addressable(tensor: torch.Tensor) -> torch.Tensor:
-    tensor = tensor.detach().resolve_neg().contiguous()
+    tensor = tensor.resolve_neg().contiguous()
     return tensor.clone() if tensor.data_ptr() % tensor.element_size() else tensor

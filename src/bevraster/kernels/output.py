@@ -2,11 +2,13 @@
 
 import functools
 import math
+import weakref
+from collections import deque
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
-from bevraster.kernels import _cpu
 from bevraster.kernels.tables import check_tensor
 
 MAX_SIDE = 8192
@@ -14,6 +16,9 @@ MAX_CHANNELS = 1024
 MAX_BATCH_SIZE = 1 << 20
 MAX_BATCH_BYTES = 64 << 30
 DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.uint8)
+
+_ALIGNMENT = 64
+_spare_blocks: deque[np.ndarray] = deque(maxlen=2)
 
 Shape = tuple[int, int, int, int]
 PerChannel = float | Sequence[float] | torch.Tensor | None
@@ -59,11 +64,29 @@ def allocate(
             "memory_format must be torch.contiguous_format or torch.channels_last, "
             f"not {memory_format}"
         )
-    out = torch.empty(shape, dtype=dtype, device=device, memory_format=memory_format)
-    if not out.is_cuda:
-        # Faulting a fresh batch in 4 KiB at a time costs several times more than drawing it.
-        _cpu.prefer_huge_pages(out.data_ptr(), out.nbytes)
-    return out
+    if device.type == "cuda" or not math.prod(shape):
+        return torch.empty(shape, dtype=dtype, device=device, memory_format=memory_format)
+    layout = torch.empty(shape, dtype=dtype, device="meta", memory_format=memory_format)
+    storage = torch.from_numpy(_host_memory(layout.nbytes)).untyped_storage()
+    return torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, shape, layout.stride())
+
+
+def _host_memory(size: int) -> np.ndarray:
+    """Bytes that no live tensor uses, aligned to a cache line.
+
+    Faulting in a fresh batch costs several times more than drawing it. So, as torch does on CUDA,
+    the memory of a batch is used again once the last view of it is gone.
+    """
+    try:
+        block = _spare_blocks.pop()
+    except IndexError:
+        block = None
+    if block is None or len(block) != size + _ALIGNMENT:
+        block = np.empty(size + _ALIGNMENT, np.uint8)  # NumPy asks for huge pages
+    skipped = -block.ctypes.data % _ALIGNMENT
+    lent = block[skipped : skipped + size]
+    weakref.finalize(lent, _spare_blocks.append, block)
+    return lent
 
 
 def to_bits(values: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
@@ -84,8 +107,8 @@ def make_levels(
     """
     if dtype == torch.uint8 and (mean is not None or std is not None):
         raise ValueError("mean and std need a floating-point dtype, not uint8")
-    means = _per_channel("mean", 0 if mean is None else mean, channels)
-    stds = _per_channel("std", 1 if std is None else std, channels)
+    means = (0.0,) * channels if mean is None else _per_channel("mean", mean, channels)
+    stds = (1.0,) * channels if std is None else _per_channel("std", std, channels)
     if 0 in stds:
         raise ValueError("std must not be zero")
     return _levels(dtype, means, stds)

@@ -122,23 +122,18 @@ BEV_FN int strength(const Smooth& s, int cell) {
   return both * s.gain >> 8;
 }
 
-// Opacity, 0 to 254, of pixel `side` (0, 1 or 2) across a cell.
-BEV_FN u32 opacity(int cell_strength, int position, int side) {
-  return u32(cell_strength * WEIGHT[side][position >> 11 & 31]) >> 8;
-}
+// Which column of WEIGHT a position takes.
+BEV_FN int phase(int position) { return position >> 11 & 31; }
 
-// Blends `color` into `value`; OpenCV applies the step twice. No term passes 16 bits, so a wide
-// type blends several channels at once, with `ones` holding a 1 in each 16-bit field.
-template <class T> BEV_FN T blend(T value, T color, u32 alpha, T ones) {
-  const T add = color * alpha + 127 * ones, keep = 256 - alpha, mask = 255 * ones;
-  value = (value * keep + add) >> 8 & mask;
-  return (value * keep + add) >> 8 & mask;
-}
+// From 0 to 254.
+template <class T> BEV_FN T opacity(T cell_strength, T weight) { return cell_strength * weight >> 8; }
 
-// Four bytes to four 16-bit fields, and back.
-constexpr u64 FIELDS = 0x0001000100010001ULL;
-BEV_FN u64 spread(u32 bytes) { return (bytes | u64(bytes) << 24) & 255 * FIELDS; }
-BEV_FN u32 gather(u64 fields) { return u32(fields | fields >> 24); }
+// Blends `color` into `value`; OpenCV applies the step twice. No term passes 16 bits, so T may be
+// a vector of 16-bit lanes.
+template <class T> BEV_FN T blend(T value, T color, T alpha) {
+  const T add = color * alpha + 127, keep = 256 - alpha;
+  return (((value * keep + add) >> 8) * keep + add) >> 8;
+}
 
 // ---- Polygon interiors ----
 

@@ -37,8 +37,8 @@ class Canvas:
         width, height = (max(round(side * scale), 1) for side in (self.width, self.height))
         return Window(width, height, width / self.width, height / self.height)
 
-    def check(self, batch: Batch) -> tuple[Tables, int]:
-        """The batch's tables and size, if it was made for this canvas."""
+    def check(self, batch: Batch) -> None:
+        """Refuses a batch that was not made for this canvas."""
         keys = [*Tables._fields, "raster_shape"] + ["image_from_raster"] * bool(self.imagery)
         if not isinstance(batch, Mapping):
             raise TypeError(
@@ -62,7 +62,6 @@ class Canvas:
                 raise TypeError("image_from_raster must hold real numbers")
         tables = Tables(*(batch[key] for key in Tables._fields))
         check_tables(tables, len(shapes), [channel.depth for channel in self.channels])
-        return tables, len(shapes)
 
     def draw(
         self,
@@ -76,8 +75,9 @@ class Canvas:
         std: PerChannel = None,
         memory_format: torch.memory_format | None = None,
     ) -> torch.Tensor:
-        tables, batch_size = self.check(batch)
-        shape = (batch_size, len(self.channels), window.height, window.width)
+        """The batch must have passed `check`, or come straight from the emitter."""
+        tables = Tables(*(batch[key] for key in Tables._fields))
+        shape = (batch["raster_shape"].shape[0], len(self.channels), window.height, window.width)
         if out is None:
             place = launch.resolve_device(tables.lines.device if device is None else device)
             layout = memory_format or torch.contiguous_format
@@ -87,7 +87,7 @@ class Canvas:
         levels = output.make_levels(len(self.channels), out.dtype, mean, std)
         backdrop = None
         if self.imagery:
-            matrices = _from_window(batch["image_from_raster"], window)
+            matrices = _from_window(batch["image_from_raster"].detach(), window)
             backdrop = Backdrop(self.imagery.pixels(out.device), matrices)
         launch.fill(out, tables, self.channels, levels, window, backdrop)
         return out
@@ -113,6 +113,8 @@ def _checked_out(
 
 
 def _from_window(x_from_raster: torch.Tensor, window: Window) -> torch.Tensor:
+    if window == Window(window.width, window.height):
+        return x_from_raster.double()
     x, y, shift = x_from_raster.double().unbind(2)
     x, y = x / window.scale_x, y / window.scale_y
     return torch.stack([x, y, shift + x * window.left + y * window.top], dim=2)

@@ -10,7 +10,7 @@ enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, SURE = 4 };
 constexpr int CLASSES = 4;
 struct AgentBox {
   World centre;
-  float yaw, length, width, height;
+  float length, width, height, yaw;
   short velocity_x, velocity_y;  // cm/s
   u16 track;
   u8 label, flags;

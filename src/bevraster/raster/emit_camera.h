@@ -8,6 +8,10 @@
 
 #include "../kernels/job.h"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 namespace bev {
 
 // An array whose contents may come from a file, so each range taken from it is checked.
@@ -59,11 +63,13 @@ BEV_FN int quantise(double subpixels) {
   return int(floored < FARTHEST ? floored : FARTHEST);
 }
 
+BEV_FN bool is_affine(const double* m) { return m[6] == 0 && m[7] == 0 && m[8] == 1; }
+
 template <bool fused>
 BEV_FN void project_points(const double* matrix, const World* from, size_t count, Vertex* to) {
   double m[9];
   for (int i = 0; i < 9; ++i) m[i] = matrix[i];
-  if (m[6] == 0 && m[7] == 0 && m[8] == 1) {
+  if (is_affine(m)) {
     for (size_t i = 0; i < count; ++i)
       to[i] = {quantise(dot<fused>(m, from[i]) * 512), quantise(dot<fused>(m + 3, from[i]) * 512)};
     return;
@@ -79,7 +85,22 @@ BEV_FN void project_points(const double* matrix, const World* from, size_t count
 #if defined(__x86_64__)
 __attribute__((target("avx2,fma"))) inline void project_fused(const double* m, const World* from,
                                                               size_t count, Vertex* to) {
-  project_points<true>(m, from, count, to);
+  size_t done = 0;
+  if (is_affine(m)) {  // two points at a time, which compilers do not find
+    const auto column = [&](int i) __attribute__((target("avx2"))) {
+      return _mm256_setr_pd(m[i], m[3 + i], m[i], m[3 + i]);
+    };
+    const __m256d per_x = column(0), per_y = column(1), shift = column(2);
+    const __m256d farthest = _mm256_set1_pd(FARTHEST);
+    for (; done + 2 <= count; done += 2) {
+      const __m256d p = _mm256_loadu_pd(&from[done].x);
+      const __m256d x = _mm256_permute_pd(p, 0), y = _mm256_permute_pd(p, 15);
+      const __m256d q = (_mm256_fmadd_pd(y, per_y, x * per_x) + shift) * 512;
+      const __m256d fitted = _mm256_min_pd(_mm256_max_pd(q, -farthest), farthest);
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(to + done), _mm256_cvttpd_epi32(fitted));
+    }
+  }
+  if (done < count) project_points<true>(m, from + done, count - done, to + done);
 }
 
 inline void project(const double* m, const World* from, size_t count, Vertex* to) {
@@ -94,11 +115,16 @@ inline void project(const double* m, const World* from, size_t count, Vertex* to
 #endif
 
 inline Bounds bounds_of(const Vertex* v, size_t count) {
-  Bounds b = {v[0].x, v[0].y, v[0].x, v[0].y};
-  for (size_t i = 1; i < count; ++i)
-    b = {lesser(b.left, v[i].x), lesser(b.top, v[i].y), greater(b.right, v[i].x),
-         greater(b.bottom, v[i].y)};
-  return b;
+  using Two = int __attribute__((vector_size(16)));
+  const Vertex last = v[count - 1];
+  Two low = {last.x, last.y, last.x, last.y}, high = low;
+  for (size_t i = 0; i + 2 <= count; i += 2) {
+    const Two two = {v[i].x, v[i].y, v[i + 1].x, v[i + 1].y};
+    low = two < low ? two : low;
+    high = two > high ? two : high;
+  }
+  return {lesser(low[0], low[2]), lesser(low[1], low[3]), greater(high[0], high[2]),
+          greater(high[1], high[3])};
 }
 
 inline bool fits(const Bounds& b) {

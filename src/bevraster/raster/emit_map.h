@@ -52,6 +52,7 @@ class MapEmitter {
 
  private:
   struct Hit {
+    u32 order;
     const Feature* feature;
     int light;
     bool in_view;
@@ -79,12 +80,12 @@ class MapEmitter {
           if (std::find(lit.begin(), lit.end(), control.signal) != lit.end())
             light = greater(light, int(control.light % LIGHTS));
         const World centre = {(e.left + e.right) / 2, (e.bottom + e.top) / 2};
-        hits.push_back({&feature, light, camera_->may_see(centre, e.right - centre.x, e.top - centre.y)});
+        const bool in_view = camera_->may_see(centre, e.right - centre.x, e.top - centre.y);
+        hits.push_back({feature.first, &feature, light, in_view});
       }
     }
     // Points are stored in the order of the source file, which is the order of drawing.
-    std::sort(hits.begin(), hits.end(),
-              [](const Hit& a, const Hit& b) { return a.feature->first < b.feature->first; });
+    std::sort(hits.begin(), hits.end(), [](const Hit& a, const Hit& b) { return a.order < b.order; });
   }
 
   void emit_stroke(const Stroke& stroke, const Map& map, std::vector<Hit>& hits) {

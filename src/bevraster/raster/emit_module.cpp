@@ -2,8 +2,8 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
-#include <cstring>
 #include <deque>
+#include <memory>
 
 #include "emit_boxes.h"
 #include "emit_map.h"
@@ -49,13 +49,42 @@ struct Atlas {
   }
 };
 
-template <class T> auto to_array(const std::vector<T>& values, size_t columns) {
-  const size_t count = values.size() * sizeof(T) / sizeof(int);
-  int* data = new int[count + 1];
-  nb::capsule owner(data, [](void* p) noexcept { delete[] static_cast<int*>(p); });
-  if (count) std::memcpy(data, values.data(), count * sizeof(int));
-  return nb::ndarray<nb::numpy, int, nb::ndim<2>>(data, {count / columns, columns}, owner);
-}
+// A table's memory goes to NumPy uncopied, and comes back here when NumPy is done with it: the page
+// faults of a fresh table cost more than filling it does. The GIL guards the spares.
+template <class T, int columns> class Recycler {
+ public:
+  static std::vector<T> take() {
+    if (spares().empty()) return {};
+    std::vector<T> table = std::move(spares().back());
+    spares().pop_back();
+    table.clear();
+    return table;
+  }
+
+  static auto lend(std::vector<T>& table) {
+    table.reserve(1);  // an empty array still needs an address
+    auto* held = new std::vector<T>(std::move(table));
+    const nb::capsule owner(held, [](void* pointer) noexcept {
+      const std::unique_ptr<std::vector<T>> returned(static_cast<std::vector<T>*>(pointer));
+      if (spares().size() < MOST_SPARES) spares().push_back(std::move(*returned));
+    });
+    const size_t rows = held->size() * sizeof(T) / sizeof(int) / columns;
+    return nb::ndarray<nb::numpy, int, nb::ndim<2>>(held->data(), {rows, columns}, owner);
+  }
+
+ private:
+  static constexpr size_t MOST_SPARES = 4;
+
+  static std::vector<std::vector<T>>& spares() {
+    static auto* all = new std::vector<std::vector<T>>;  // arrays can outlive static objects
+    return *all;
+  }
+};
+
+using Lines = Recycler<int, LINE_COLUMNS>;
+using Agents = Recycler<int, AGENT_COLUMNS>;
+using Vertices = Recycler<Vertex, 2>;
+using Starts = Recycler<int, 3>;
 
 nb::tuple emit(int width, int height, nb::handle eyes_in, nb::list atlases_in, nb::handle strokes_in,
                nb::handle lit_in, nb::handle lit_ranges_in, nb::handle rules_in, nb::handle boxes_in,
@@ -75,11 +104,9 @@ nb::tuple emit(int width, int height, nb::handle eyes_in, nb::list atlases_in, n
                         arrays.read<World>(a[2]), arrays.read<Control>(a[3])},
                        arrays.read<Atlas::Ranges>(a[4])});
 
-  // Kept between calls: growing fresh tables would cost more than filling them.
-  static thread_local Tables scratch;
-  Tables& tables = scratch;
-  tables.lines.clear(), tables.agents.clear(), tables.vertices.clear();
-  std::vector<int> starts(3);
+  Tables tables = {Lines::take(), Agents::take(), Vertices::take()};
+  std::vector<int> starts = Starts::take();
+  starts.resize(3);
   {
     nb::gil_scoped_release unlocked;
     MapEmitter map_emitter(tables);
@@ -100,8 +127,8 @@ nb::tuple emit(int width, int height, nb::handle eyes_in, nb::list atlases_in, n
                                    int(tables.vertices.size())});
     }
   }
-  return nb::make_tuple(to_array(tables.lines, LINE_COLUMNS), to_array(tables.agents, AGENT_COLUMNS),
-                        to_array(tables.vertices, 2), to_array(starts, 3));
+  return nb::make_tuple(Lines::lend(tables.lines), Agents::lend(tables.agents),
+                        Vertices::lend(tables.vertices), Starts::lend(starts));
 }
 
 }  // namespace

@@ -103,6 +103,7 @@ class Renderer(ABC):
         if torch.compiler.is_compiling():
             return torch.compiler.disable(Renderer.draw)(self, batch, device, scale=scale, **options)
         canvas = self._canvas()
+        canvas.check(batch)
         return canvas.draw(batch, canvas.window(scale), device, **options)
 
     def _canvas(self) -> Canvas:

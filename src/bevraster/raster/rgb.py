@@ -13,8 +13,10 @@ from bevraster.raster.style import Style
 Rgb = tuple[float, float, float]  # 0 to 1
 
 _FADE = 0.85  # for each step into the past
-_TINTS = ((255, 60, 60), (60, 255, 60), (200, 200, 200), (255, 200, 0), (0, 200, 255))
-_FIRST_OF_MANY = (70, 70, 70)
+# For map layers of one channel: by name, or grey for an area under all others, or the next tint.
+_NAMED_TINTS = {"stop": (255, 60, 60), "go": (60, 255, 60)}
+_GROUND = (70, 70, 70)
+_TINTS = ((230, 230, 230), (200, 90, 40), (150, 90, 200), (220, 190, 60), (60, 160, 170))
 
 
 def to_rgb(style: Style, image: Any, agent_color: Rgb, ego_color: Rgb) -> Array:
@@ -47,7 +49,8 @@ def to_rgb(style: Style, image: Any, agent_color: Rgb, ego_color: Rgb) -> Array:
         values, covered = raster[..., channels], drawn[..., channels].any(axis=2) | is_base
         if values.shape[2] == 1:
             is_area = is_base and any(stroke.style == "fill" for stroke in layer.draw)
-            values = values / 255 * (_FIRST_OF_MANY if is_area else next(tints))
+            tint = _NAMED_TINTS.get(layer.name) or (_GROUND if is_area else next(tints))
+            values = values / 255 * tint
         picture[covered] = values[covered]
         is_base = False
 

@@ -13,8 +13,8 @@ from bevraster.raster.augmentation import Augmentation
 BOX = np.dtype(
     [
         ("xy", "f8", 2),
-        ("yaw", "f4"),
         ("extent", "f4", 3),  # length, width, height
+        ("yaw", "f4"),
         ("velocity", "i2", 2),  # cm/s, in the world's axes
         ("track", "u2"),  # numbered within the scene
         ("label", "u1"),

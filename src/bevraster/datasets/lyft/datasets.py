@@ -1,7 +1,7 @@
 """EgoDataset and AgentDataset, with l5kit's arguments, samples and choice of agents."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -214,24 +214,25 @@ class AgentDataset(EgoDataset):
     _scene_starts = SceneDataset._scene_starts
     _picks = SceneDataset._picks
 
-    def _candidates(self, scene: int) -> tuple[Array, Array]:
-        """A pick for each of a scene's rows that passes the label filter, and its CHOICE."""
-        boxes, frames = (rows_of(self._tables, name, scene) for name in ("boxes", "frames"))
-        is_agent = boxes["track"] != records.EGO_TRACK
-        rows = np.flatnonzero(is_agent & (boxes["flags"] & BoxFlag.AS_TARGET > 0))
-        choices = take(rows_of(self._tables, "choices", scene), rows)
+    def _choose(self, scene: int, is_wanted: Callable[[Array, Array], Array]) -> Array:
+        """The picks among a scene's rows that pass the label filter, by their CHOICE and row."""
+        boxes, frames, choices = (
+            rows_of(self._tables, name, scene) for name in ("boxes", "frames", "choices")
+        )
+        numbers = choices["row"] + self._tables["scenes"]["first_row"][scene]
+        rows = np.flatnonzero(boxes["track"] != records.EGO_TRACK)
+        rows = rows[is_wanted(take(choices, rows), numbers[rows])]
+        rows = rows[boxes["flags"][rows] & int(BoxFlag.AS_TARGET) > 0]
         frame = frames["boxes"][:, 1].searchsorted(rows.astype(np.uint32), "right")
         picks = make_picks(scene, frame, boxes["track"][rows])
-        picks["row"] = choices["row"] + self._tables["scenes"]["first_row"][scene]
-        return picks, choices
+        picks["row"] = numbers[rows]
+        return picks
 
     def _select_steady(self, past: int, future: int) -> None:
-        def choose(scene: int) -> Array:
-            picks, choices = self._candidates(scene)
-            steady = (choices["past"] >= past) & (choices["future"] >= future)
-            return take(picks, np.flatnonzero(steady))
+        def is_steady(choices: Array, _: Array) -> Array:
+            return (choices["past"] >= past) & (choices["future"] >= future)
 
-        self._selection = select(self._tables, (past, future), choose)
+        self._selection = select(self._tables, (past, future), lambda i: self._choose(i, is_steady))
 
     def _select_masked(self, mask: Array) -> None:
         if mask.shape != (len(self.dataset.agents),):
@@ -242,8 +243,7 @@ class AgentDataset(EgoDataset):
         mask = mask.astype(bool, copy=False)
 
         def choose(scene: int) -> Array:
-            picks, _ = self._candidates(scene)
-            return take(picks, np.flatnonzero(mask[picks["row"]]))
+            return self._choose(scene, lambda _, rows: mask[rows])
 
         self._selection = select(self._tables, hashlib.sha256(np.packbits(mask)).hexdigest(), choose)
         if len(self) < np.count_nonzero(mask):

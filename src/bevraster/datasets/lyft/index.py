@@ -57,8 +57,9 @@ def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -
     # Most rows are of things that never pass the label filter. A track that does once is kept
     # whole, because l5kit reads a target's positions from unfiltered rows.
     passes = records.passes_filter(agents, threshold)
-    all_ids = np.ascontiguousarray(agents["track_id"])
-    ids = np.unique(all_ids[passes])
+    all_ids = agents["track_id"].astype(np.int64)
+    ids = np.sort(all_ids[passes])
+    ids = np.append(ids[:1], ids[1:][ids[1:] != ids[:-1]])
     rows = np.flatnonzero(np.isin(all_ids, ids))
     first_row = int(numbers.min()) if len(numbers) else 0
     passes, agent_frames, numbers = passes[rows], agent_frames[rows], numbers[rows] - first_row
@@ -78,7 +79,7 @@ def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -
         tables = make_scene(
             str(source.scenes[scene]["host"]),
             frames["timestamp"],
-            np.append(-1, ids.astype(np.int64)),
+            np.append(-1, ids),
             take(join([boxes, records.ego_boxes(frames)]), order),
             np.append(agent_frames, np.arange(len(frames)))[order],
             lit,

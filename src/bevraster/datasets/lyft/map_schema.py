@@ -25,8 +25,8 @@ MESSAGES = message_classes(
         "Element": {"lane": (3, "|Lane"), "control": (4, "|Control")},
         "Lane": {
             "geo_frame": (2, "GeoFrame"),
-            "left": (3, "Boundary"),
-            "right": (4, "Boundary"),
+            "left": (3, "bytes"),  # a Boundary, left encoded
+            "right": (4, "bytes"),
             "controls": (8, "*Id"),
         },
         "GeoFrame": {"origin": (1, "Location")},

@@ -12,8 +12,8 @@ MIN_AREA_M2 = 0.01
 
 def steady_frames(boxes: Array, frames: Array, passes: Array, ego_xy: Array) -> Array:
     """Nx2 (past, future) counts, for boxes sorted by frame. It compares in float32, as l5kit does."""
-    offset = boxes["xy"] - ego_xy[frames]
-    usable = passes & (np.sqrt(offset[:, 0] ** 2 + offset[:, 1] ** 2) < MAX_DISTANCE_M)
+    x, y = (boxes["xy"][:, axis] - ego_xy[:, axis][frames] for axis in (0, 1))
+    usable = passes & (np.sqrt(x * x + y * y) < MAX_DISTANCE_M)
     rows = np.flatnonzero(usable)
     rows = rows[boxes["track"][rows].argsort(kind="stable")]
     track, yaw = boxes["track"][rows], boxes["yaw"][rows]

@@ -45,22 +45,35 @@ _LABELS = np.array(
     np.uint8,
 )
 _SHOWN = int(BoxFlag.AS_OTHER | BoxFlag.AS_TARGET)
+# A box begins as an agent's row does, with its centre, extent and yaw, so those are one copy.
+_POSE_IN_BOX, _POSE_IN_AGENT = (
+    np.dtype({"names": ["pose"], "formats": ["V32"], "itemsize": row.itemsize})
+    for row in (BOX, AGENT_DTYPE)
+)
 _HASH_FACTORS = np.cumprod(np.full(ID_LENGTH, 0x9E3779B97F4A7C15, np.uint64))
 
 
 def passes_filter(agents: Array, threshold: float) -> Array:
-    return agents["label_probabilities"][:, _KEPT].sum(axis=1) > threshold
+    probabilities = agents["label_probabilities"]
+    totals = probabilities[:, CAR : ANIMAL + 1] @ np.ones(len(_KEPT), np.float32)
+    # The product is ten times quicker than l5kit's sum, but need not round as that does.
+    close = np.flatnonzero(np.abs(totals - threshold) < 1e-4)
+    totals[close] = probabilities[close][:, _KEPT].sum(axis=1)
+    return totals > threshold
 
 
 def agent_boxes(agents: Array, passes: Array | bool, tracks: Array | int) -> Array:
     probabilities = agents["label_probabilities"]
-    sure = (probabilities[:, [CAR, CYCLIST, PEDESTRIAN]] == 1).any(axis=1)
+    car, cyclist, pedestrian = (probabilities[:, i] == 1 for i in (CAR, CYCLIST, PEDESTRIAN))
     boxes = np.empty(len(agents), BOX)
-    boxes["xy"], boxes["yaw"], boxes["extent"] = agents["centroid"], agents["yaw"], agents["extent"]
-    boxes["velocity"] = to_centimetres_per_second(agents["velocity"])
+    boxes.view(_POSE_IN_BOX)["pose"] = agents.view(_POSE_IN_AGENT)["pose"]
+    for axis in (0, 1):
+        boxes["velocity"][:, axis] = to_centimetres_per_second(agents["velocity"][:, axis])
     boxes["track"] = tracks
-    boxes["label"] = _LABELS[probabilities[:, CAR : ANIMAL + 1].argmax(axis=1)]
-    boxes["flags"] = _SHOWN * passes + int(BoxFlag.SURE) * sure
+    others = np.flatnonzero(~car)
+    boxes["label"] = Label.VEHICLE
+    boxes["label"][others] = _LABELS[probabilities[others, CAR : ANIMAL + 1].argmax(axis=1)]
+    boxes["flags"] = _SHOWN * passes + int(BoxFlag.SURE) * (car | cyclist | pedestrian)
     return boxes
 
 

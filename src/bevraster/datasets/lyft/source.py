@@ -1,5 +1,7 @@
 """The four arrays of a Lyft dataset, with every read checked."""
 
+import json
+import math
 import os
 import struct
 from collections.abc import Iterator
@@ -22,7 +24,7 @@ _BLOSC_HEADER = struct.Struct("<4xI4xI")  # decoded size, stored size
 
 
 class ZarrRows:
-    """A zarr array that reports a lost or cut chunk, which zarr would read as zeros or noise."""
+    """A zarr array whose chunks are read here: zarr takes a lost one for zeros, a cut one for noise."""
 
     def __init__(self, folder: Path) -> None:
         import zarr
@@ -35,6 +37,9 @@ class ZarrRows:
             self._array = zarr.open_array(zarr.DirectoryStore(str(folder)), mode="r")
             self.dtype, self.shape = self._array.dtype, self._array.shape
             self._chunk_rows = self._array.chunks[0]
+            self._separator = json.loads(metadata.read_bytes()).get("dimension_separator") or "."
+            if self.dtype.hasobject:
+                raise ValueError("it holds Python objects")
             if min(self._array.chunks) < 1 or min(self.shape) < 0:
                 raise ValueError(f"shape {self.shape} with chunks {self._array.chunks}")
         except Exception as error:  # zarr lets through whatever its parsing raises
@@ -70,31 +75,29 @@ class ZarrRows:
         last_number, rows = self._last
         if number == last_number and rows is not None:
             return rows
-        paths = [
-            self.folder / self._array._chunk_key((number, *others))
-            for others in np.ndindex(*self._array.cdata_shape[1:])
-        ]
-        for path in paths:
-            self._check_file(path)
-        try:
-            rows = np.asarray(self._array.blocks[number])
-        except Exception as error:  # each codec has errors of its own
-            raise ValueError(f"{paths[0]}: the chunk is corrupt: {error}") from error
+        keys = [(number, *others) for others in np.ndindex(*self._array.cdata_shape[1:])]
+        blocks = [self._decode(self.folder / self._separator.join(map(str, key))) for key in keys]
+        rows = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+        rows = rows[tuple(map(slice, (len(self) - number * self._chunk_rows, *self.shape[1:])))]
         self._last = number, rows
         return rows
 
-    def _check_file(self, path: Path) -> None:
+    def _decode(self, path: Path) -> Array:
         if not path.is_file():
             raise FileNotFoundError(f"{path}: the chunk is missing")
-        if getattr(self._array.compressor, "codec_id", None) != "blosc" or self._array.filters:
-            return
-        # Blosc trusts its header, and would read past the end of a cut chunk.
-        with path.open("rb") as file:
-            header = file.read(_BLOSC_HEADER.size).ljust(_BLOSC_HEADER.size, b"\xff")
-        decoded, stored = _BLOSC_HEADER.unpack(header)
-        size = path.stat().st_size
-        if stored != size or decoded != np.prod(self._array.chunks) * self.dtype.itemsize:
-            raise ValueError(f"{path}: the chunk is cut short or corrupt ({size} bytes)")
+        array, data = self._array, path.read_bytes()
+        if getattr(array.compressor, "codec_id", None) == "blosc":
+            # Blosc trusts its header, and would read past the end of a cut chunk.
+            decoded, stored = _BLOSC_HEADER.unpack_from(data[:16].ljust(16, b"\xff"))
+            expected = decoded if array.filters else math.prod(array.chunks) * self.dtype.itemsize
+            if (stored, decoded) != (len(data), expected):
+                raise ValueError(f"{path}: the chunk is cut short or corrupt ({len(data)} bytes)")
+        try:
+            for codec in filter(None, [array.compressor, *reversed(array.filters or [])]):
+                data = codec.decode(data)
+            return np.frombuffer(data, self.dtype).reshape(array.chunks, order=array.order)
+        except Exception as error:  # each codec has errors of its own
+            raise ValueError(f"{path}: the chunk is corrupt: {error}") from error
 
 
 class Source:

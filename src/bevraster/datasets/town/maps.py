@@ -58,9 +58,10 @@ def _semantic_map(streets: Streets) -> Any:
     for number, lane in enumerate(streets.lanes):
         body = add(f"lane{number}").lane
         half = LANE_WIDTH_M / 2
-        _store(body.geo_frame, [(body.left, lane.beside(half)), (body.right, lane.beside(-half))])
-        body.left.dividers.append(_NO_DIVIDER if lane.in_junction else _DOUBLE_YELLOW)
-        body.right.dividers.append(_NO_DIVIDER if lane.in_junction else _CURB)
+        dividers = (_NO_DIVIDER,) * 2 if lane.in_junction else (_DOUBLE_YELLOW, _CURB)
+        left, right = (MESSAGES["Boundary"](dividers=[divider]) for divider in dividers)
+        _store(body.geo_frame, [(left, lane.beside(half)), (right, lane.beside(-half))])
+        body.left, body.right = left.SerializeToString(), right.SerializeToString()
         if lane.signal is not None:
             for name in (light_id(lane.signal), *(face_id(lane.signal, c) for c in range(3))):
                 body.controls.add(id=name.encode())

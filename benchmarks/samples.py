@@ -1,0 +1,159 @@
+"""The cost of a sample: in a worker, drawn on the CPU, and through a DataLoader."""
+
+import pickle
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, RandomSampler
+
+import bevraster as br
+from benchmarks import opencv_baseline
+from benchmarks.setting import BATCH_SIZE, Setting, config, empty_cache, folder_bytes
+from benchmarks.timing import Row, Work, duration, faster, race
+from bevraster import transforms
+
+
+def one_core(s: Setting) -> Iterator[Row]:
+    draw, batch = s.rasterizer.draw, s.batch()
+    floats, bytes_ = draw(batch), draw(batch, dtype=torch.uint8)
+    outline = br.GPURasterizer(config(map_type="outline"), s.root)
+    outlines = br.AgentDataset(s.cfg, s.scenes, outline)
+    channels = s.rasterizer._style.channels
+
+    def work(run: Any, repeats: int = 3) -> Work:
+        return Work(run, BATCH_SIZE, repeats)
+
+    t = race(
+        {
+            "l5kit": work(s.run_stock, 1),
+            "worker": work(s.batch, 20),
+            "float32": work(lambda: draw(s.batch(), out=floats)),
+            "uint8": work(lambda: draw(s.batch(), out=bytes_)),
+            "fresh": work(lambda: draw(s.batch())),
+            "zero": work(floats.zero_),
+            "outline": work(lambda: outline.draw(s.batch(outlines), out=floats)),
+            "opencv": work(lambda: opencv_baseline.draw(s.batch(), channels, floats.numpy()), 1),
+        },
+        s.rounds,
+    )
+    peer = t["l5kit"]
+    yield Row("l5kit, whole sample", duration(peer))
+    yield faster("Worker side: read, build, emit, collate", t["worker"], peer, "100x")
+    yield faster("Whole CPU path, reused float32", t["float32"], peer, "15x")
+    yield faster("Whole CPU path, reused uint8", t["uint8"], peer)
+    yield faster("Whole CPU path, fresh float32", t["fresh"], peer)
+    ratio = f"the path costs {t['float32'] / t['zero']:.1f}x this"
+    yield Row("Only zeroing the reused float32", duration(t["zero"]), ratio)
+    yield faster("Whole CPU path, outline style", t["outline"], peer)
+    yield faster("Our geometry, drawn with OpenCV calls", t["opencv"], peer)
+    size = sum(len(pickle.dumps(s.batch())) for _ in range(10)) / 10 / BATCH_SIZE
+    share = f"1/{floats[0].nbytes / size:.0f} of the image"
+    yield Row("Bytes leaving a worker", f"{size / 1e3:.0f} kB", share, "1/50")
+
+
+class _Recorder:
+    """Keeps the arguments that l5kit's dataset passes to a rasterizer."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[Any, ...]] = []
+
+    def rasterize(self, *arguments: Any) -> Any:
+        self.calls.append(arguments)
+        return torch.zeros(1, 1, 1).numpy()
+
+
+def drop_in(s: Setting) -> Iterator[Row]:
+    recorder = _Recorder()
+    recording = s.stock_dataset(s.cfg, recorder)
+    for index in s.stock_indices:
+        recording[index]
+
+    def work(rasterizer: Any) -> Work:
+        def run() -> None:
+            for arguments in recorder.calls:
+                rasterizer.rasterize(*arguments)
+
+        return Work(run, len(recorder.calls))
+
+    for map_type in ("py_semantic", "py_satellite"):
+        cfg = config(map_type=map_type)
+        if map_type == "py_satellite" and not (s.root / "aerial_map").exists():
+            continue
+        ours, theirs = br.build_rasterizer(cfg, s.root), s.stock_rasterizer(cfg)
+        t = race({"ours": work(ours), "l5kit": work(theirs)}, s.rounds)
+        yield faster(f"Drop-in `rasterize`, {map_type}", t["ours"], t["l5kit"], "5x")
+
+
+def two_threads(s: Setting) -> Iterator[Row]:
+    batch = s.batch()
+    out = s.rasterizer.draw(batch)
+
+    def work(threads: int) -> Work:
+        def run() -> None:
+            torch.set_num_threads(threads)
+            s.rasterizer.draw(batch, out=out)
+
+        return Work(run, BATCH_SIZE, 3)
+
+    t = race({"two": work(2), "one": work(1)}, 3 * s.rounds, time.perf_counter)
+    ratio = f"{t['one'] / t['two']:.2f}x one thread"
+    yield Row("CPU drawing on two threads, wall time", duration(t["two"]), ratio, "1.7x")
+
+
+def data_loader(s: Setting) -> Iterator[Row]:
+    def work(dataset: Any, batches: int, draws: bool) -> Work:
+        options: dict[str, Any] = {"sampler": s.stock_indices * batches}
+        if draws:
+            sampler = RandomSampler(dataset, True, batches * BATCH_SIZE)
+            options = {"sampler": sampler, "collate_fn": br.collate}
+        loader = DataLoader(dataset, BATCH_SIZE, num_workers=2, persistent_workers=True, **options)
+        source = br.RasterLoader(loader, s.rasterizer, "cpu") if draws else loader
+        return Work(lambda: sum(len(batch["image"]) for batch in source), batches * BATCH_SIZE)
+
+    torch.set_num_threads(2)
+    contestants = {"ours": work(s.dataset, 8 * s.rounds, True), "l5kit": work(s.stock, 4, False)}
+    t = race(contestants, min(s.rounds, 3), time.perf_counter)
+    torch.set_num_threads(1)
+    yield faster("DataLoader, 2 workers, CPU drawing, wall time", t["ours"], t["l5kit"], "10x")
+
+
+def _worker_times(s: Setting, datasets: dict[str, Any]) -> dict[str, float]:
+    return race(
+        {name: Work(lambda d=d: s.batch(d), BATCH_SIZE, 8) for name, d in datasets.items()},
+        4 * s.rounds,
+    )
+
+
+def augmentation(s: Setting) -> Iterator[Row]:
+    each = [
+        transforms.RandomFlip(),
+        transforms.RandomDihedral(),
+        transforms.RandomAffine(30, 2, (0.8, 1.25)),
+        transforms.RandomResizedCrop(),
+        transforms.RandomPerspective(),
+        transforms.AgentDropout(),
+    ]
+    named = {type(one).__name__: one for one in each} | {"All six": transforms.Compose(each)}
+    datasets = {
+        name: br.AgentDataset(s.cfg, s.scenes, s.rasterizer, transform=transform)
+        for name, transform in {**named, "none": None}.items()
+    }
+    t = _worker_times(s, datasets)
+    for name in named:
+        added = f"{t[name] / t['none'] - 1:+.0%}"
+        yield Row(f"Worker side, {name}", duration(t[name]), added, "+20% at most")
+
+
+def other_formats(s: Setting, paths: dict[Any, Path]) -> Iterator[Row]:
+    for kind, path in paths.items():
+        with empty_cache() as cache:
+            dataset = kind(s.cfg, path, s.rasterizer, tracks="all")
+            share = f"{folder_bytes(cache) / folder_bytes(path):.0%} of the source"
+            t = _worker_times(s, {"it": dataset, "lyft": s.dataset})
+            ratio = f"{t['it'] / t['lyft']:.1f}x Lyft's time"
+            yield Row(f"Worker side, {kind.__name__}", duration(t["it"]), ratio, "3x at most")
+            size = f"{folder_bytes(cache) / 1e6:.2f} MB"
+            yield Row(f"Index, {kind.__name__}", size, share, "100% at most")
