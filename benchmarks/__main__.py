@@ -5,11 +5,13 @@ import itertools
 import os
 import platform
 import tempfile
+import warnings
 from pathlib import Path
 
 for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
     os.environ[_name] = "1"  # before the libraries that read them are loaded
 os.environ["TQDM_DISABLE"] = "1"
+os.environ["CUDA_CACHE_DISABLE"] = "1"  # a cached compilation would have no log
 
 import click  # noqa: E402
 import torch  # noqa: E402
@@ -46,6 +48,7 @@ def main(
 ) -> None:
     import numcodecs
 
+    warnings.filterwarnings("ignore", "TypedStorage")  # from l5kit
     numcodecs.blosc.use_threads = False
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder, empty_cache():

@@ -51,13 +51,13 @@ def first_use(s: Setting) -> Iterator[Row]:
     t = race({"ours": ours, "l5kit": Work(lambda: s.stock_rasterizer(s.cfg))}, s.rounds)
     yield faster("Loading the map, with no cache", t["ours"], t["l5kit"], "10x")
 
-    count = min(len(s.dataset.dataset.scenes), 20)
+    count = min(len(s.dataset.dataset.scenes), 100)
     with tempfile.TemporaryDirectory() as folder:
         scenes = tile(s.scenes, Path(folder, "scenes.zarr"), count)  # which has no stored mask
         stock = ChunkedDataset(str(scenes)).open()
         frames = stock.scenes[0]["frame_index_interval"]
         ours = Work(lambda: uncached(lambda: br.AgentDataset(s.cfg, scenes)), count)
-        theirs = Work(lambda: get_valid_agents(frames, stock, 0.5, 30, 1.1, 50))
+        theirs = Work(lambda: get_valid_agents(frames, stock, 0.5, 30, 1.1, 50), repeats=4)
         t = race({"ours": ours, "l5kit": theirs}, s.rounds)
     yield faster("Choosing agents, with the whole index, a scene", t["ours"], t["l5kit"], "20x")
 

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -79,11 +79,16 @@ def _grid(tiles: list[Array], columns: int) -> Array:
     return picture
 
 
+def check_output(path: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"{path}: the name must end in one of {', '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"{path}: the folder {path.parent} does not exist")
+
+
 @contextlib.contextmanager
 def _written_whole(path: Path) -> Iterator[Path]:
     """Gives a file to write, which takes the place of `path` only if all goes well."""
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"{path}: the folder {path.parent} does not exist")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".bevraster-") as folder:
         partial = Path(folder, "partial" + path.suffix)
         yield partial
@@ -93,8 +98,7 @@ def _written_whole(path: Path) -> Iterator[Path]:
 def _write_image(path: Path, picture: Array) -> None:
     import cv2
 
-    if path.suffix.lower() not in IMAGE_SUFFIXES:
-        raise ValueError(f"{path}: a picture's name must end in {' or '.join(IMAGE_SUFFIXES)}")
+    check_output(path)
     done, encoded = cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
     if not done:
         raise ValueError(f"{path}: a picture of shape {picture.shape} cannot be encoded")

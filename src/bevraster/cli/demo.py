@@ -22,7 +22,7 @@ from bevraster.datasets.lyft.datasets import AgentDataset
 from bevraster.datasets.town.generate import generate_town
 from bevraster.kernels.launch import best_device, resolve_device
 from bevraster.loader import RasterLoader
-from bevraster.pictures import show_batch
+from bevraster.pictures import check_output, show_batch
 from bevraster.rasterizers import GPURasterizer
 
 _seed = click.option("--seed", default=0, type=click.IntRange(0), show_default=True)
@@ -30,15 +30,13 @@ _COUNT = click.IntRange(1)
 
 
 @contextlib.contextmanager
-def scratch_town(scenes: int, frames: int, seed: int) -> Iterator[tuple[Path, Path]]:
-    """A town's root and zarr. They are deleted afterwards, and so is their index."""
+def scratch_root() -> Iterator[Path]:
+    """A place for a town. It is deleted afterwards, and so is its index."""
     with (
         tempfile.TemporaryDirectory(prefix="bevraster-") as folder,
         mock.patch.dict(os.environ, {FOLDER_VARIABLE: str(Path(folder, "cache"))}),
     ):
-        root = Path(folder, "town")
-        generate_town(root, {"train": scenes}, frames, seed)
-        yield root, root / "scenes/train.zarr"
+        yield Path(folder, "town")
 
 
 @click.command()
@@ -77,12 +75,14 @@ def demo(
     steps: int, batch_size: int, workers: int, device: str | None, seed: int, output: Path
 ) -> None:
     """Generate a town, train a small model on it, and write a picture of a batch."""
+    check_output(output)
     place = best_device() if device is None else resolve_device(device)
     torch.manual_seed(seed)
     cfg = load_config("semantic")
-    with scratch_town(4, 248, seed) as (root, scenes):
+    with scratch_root() as root:
+        generate_town(root, {"train": 4}, seed=seed)
         rasterizer = GPURasterizer(cfg, root)
-        dataset = AgentDataset(cfg, scenes, rasterizer)
+        dataset = AgentDataset(cfg, root / "scenes/train.zarr", rasterizer)
         click.echo(f"Generated a town with {len(dataset):,} samples. Drawing on {place}.")
         sampler = RandomSampler(dataset, num_samples=steps * batch_size)
         loader = DataLoader(

@@ -8,11 +8,12 @@ from typing import Any
 import click
 import torch
 
-from bevraster.cli.demo import scratch_town
+from bevraster.cli.demo import scratch_root
 from bevraster.configs.load import load_config
 from bevraster.datasets.cache import cache_folder
 from bevraster.datasets.collate import collate
 from bevraster.datasets.lyft.datasets import EgoDataset
+from bevraster.datasets.town.generate import generate_scene
 from bevraster.kernels import _cpu, nvrtc
 from bevraster.kernels.launch import resolve_device
 from bevraster.kernels.output import DTYPES
@@ -42,10 +43,11 @@ def doctor() -> None:
     _report("cache", cache_folder())
 
     batches = []
-    with scratch_town(1, 30, 0) as (root, scenes):
+    with scratch_root() as root:
+        scene = generate_scene(root, frames=30)
         for cfg in map(load_config, _PRESETS):
             rasterizer = GPURasterizer(cfg, root)
-            samples = EgoDataset(cfg, scenes, rasterizer).__getitems__([0, 12, 29])
+            samples = EgoDataset(cfg, scene, rasterizer).__getitems__([0, 12, 29])
             batches.append((rasterizer, collate(samples)))
     if not all(rasterizer.draw(batch, "cpu").any() for rasterizer, batch in batches):
         raise RuntimeError("the CPU back end drew nothing")

@@ -18,7 +18,7 @@ from bevraster.datasets.lyft.datasets import AgentDataset, EgoDataset
 from bevraster.datasets.lyft.root import ROOT_VARIABLE
 from bevraster.datasets.scenes import rows_of
 from bevraster.datasets.waymo import dataset as waymo
-from bevraster.pictures import IMAGE_SUFFIXES, VIDEO_CODECS, show_batch, write_video
+from bevraster.pictures import IMAGE_SUFFIXES, VIDEO_CODECS, check_output, show_batch, write_video
 from bevraster.rasterizers import GPURasterizer
 
 _SCENARIO_FORMATS = {av2.PATTERN: av2.Argoverse2Dataset, waymo.PATTERN: waymo.WaymoDataset}
@@ -102,9 +102,7 @@ def render(
     output: Path,
 ) -> None:
     """Draw samples of SCENES as a picture, or follow one through its scene as a video."""
-    suffixes = (*IMAGE_SUFFIXES, *VIDEO_CODECS)
-    if output.suffix.lower() not in suffixes:
-        raise click.UsageError(f"{output}: the name must end in one of {', '.join(suffixes)}")
+    check_output(output, (*IMAGE_SUFFIXES, *VIDEO_CODECS))
     is_video = output.suffix.lower() in VIDEO_CODECS
     if is_video and len(indices) > 1:
         raise click.UsageError("a video follows one sample; give --index once")

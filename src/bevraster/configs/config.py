@@ -4,13 +4,13 @@ import functools
 import os
 from collections.abc import Sequence
 from importlib import resources
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from bevraster.configs.layers import MAX_HISTORY, AgentLayer, Layer, MapLayer, listed
-from bevraster.configs.section import Section, suggest
+from bevraster.configs.section import Number, Section, Whole, suggest
 
 # The kernels have the same limits; here they are met before anything is loaded.
 MAX_SIDE = 8192
@@ -25,8 +25,8 @@ def _pair(given: Any) -> Any:
     return values * (2 // len(values))
 
 
-Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
-Metres = Annotated[float, Field(ge=1e-6, le=1e6)]
+Side = Annotated[Whole, Field(ge=1, le=MAX_SIDE)]
+Metres = Annotated[Number, Field(ge=1e-6, le=1e6)]
 
 
 @functools.cache
@@ -44,11 +44,11 @@ def _style(map_type: str) -> tuple[Layer, ...]:
 class RasterParams(Section):
     raster_size: Annotated[tuple[Side, Side], BeforeValidator(_pair)]  # width, height
     pixel_size: Annotated[tuple[Metres, Metres], BeforeValidator(_pair)]
-    ego_center: Annotated[tuple[float, float], BeforeValidator(_pair)] = (0.25, 0.5)
+    ego_center: Annotated[tuple[Number, Number], BeforeValidator(_pair)] = (0.25, 0.5)
     set_origin_to_bottom: bool = False  # what l5kit's files from before this key meant
     map_type: str = "py_semantic"
     layers: Annotated[tuple[Layer, ...], Field(min_length=1)] | None = None
-    filter_agents_threshold: float = Field(0.5, ge=0, le=1)
+    filter_agents_threshold: Number = Field(0.5, le=1)  # below 0, every row passes
     disable_traffic_light_faces: bool = False
     semantic_map_key: str = "semantic_map/semantic_map.pb"
     satellite_map_key: str = "aerial_map/aerial_map.png"
@@ -80,15 +80,15 @@ class RasterParams(Section):
 
 
 class ModelParams(Section):
-    history_num_frames: int = Field(ge=0, le=MAX_HISTORY)
-    future_num_frames: int = Field(ge=0, le=10_000)
-    step_time: float = Field(0.1, ge=1e-6)
+    history_num_frames: Whole = Field(ge=0, le=MAX_HISTORY)
+    future_num_frames: Whole = Field(ge=0, le=10_000)
+    step_time: Number = Field(0.1, ge=1e-6)
     render_ego_history: bool = True
     # The keys of l5kit's files from 2020.
-    history_step_size: int = 1
-    future_step_size: int = 1
-    history_delta_time: float | None = None
-    future_delta_time: float | None = None
+    history_step_size: Whole = 1
+    future_step_size: Whole = 1
+    history_delta_time: Number | None = None
+    future_delta_time: Number | None = None
 
     @field_validator("history_step_size", "future_step_size")
     @classmethod
@@ -120,7 +120,7 @@ class ModelParams(Section):
 class Config(Section):
     """A checked, frozen l5kit config. It reads both ways: `cfg.a.b` and `cfg["a"]["b"]`."""
 
-    format_version: Annotated[Literal[4], BeforeValidator(lambda v: 4 if v == "4" else v)] = 4
+    format_version: Whole = 4
     raster_params: RasterParams
     model_params: ModelParams
 
@@ -132,6 +132,13 @@ class Config(Section):
     def to_dict(self) -> dict[str, Any]:
         """A plain, editable copy, which every function that takes a config accepts."""
         return plain(self.model_dump())
+
+    @field_validator("format_version")
+    @classmethod
+    def _check_version(cls, version: int) -> int:
+        if version not in (4, 7):  # l5kit's vector examples say 7, and mean the same by our keys
+            raise ValueError(f"must be 4, not {version}")
+        return version
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:

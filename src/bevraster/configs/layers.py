@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bevraster.configs.section import Strict
+from bevraster.configs.section import Number, Strict, Whole
 
 MAX_HISTORY = 500
 
@@ -24,9 +24,9 @@ def _check_color(given: Any) -> Any:
     return listed(given)
 
 
-Byte = Annotated[int, Field(ge=0, le=255)]
+Byte = Annotated[Whole, Field(ge=0, le=255)]
 Color = Annotated[tuple[Byte, ...], BeforeValidator(_check_color)]
-Frame = Annotated[int, Field(ge=0, le=MAX_HISTORY)]
+Frame = Annotated[Whole, Field(ge=0, le=MAX_HISTORY)]
 OneOrMore = (BeforeValidator(listed), Field(min_length=1))
 
 
@@ -80,9 +80,9 @@ class SatelliteLayer(Strict):
 
 
 class BoxSize(Strict):
-    scale: float = Field(1.0, gt=0)
-    min_length_m: float = Field(0.0, ge=0)
-    min_width_m: float = Field(0.0, ge=0)
+    scale: Number = Field(1.0, gt=0)
+    min_length_m: Number = Field(0.0, ge=0)
+    min_width_m: Number = Field(0.0, ge=0)
 
 
 class BoxSizes(Strict):
@@ -102,7 +102,7 @@ class AgentLayer(Strict):
     style: LineStyle = "fill"
     holes: bool = False
     value: Literal["velocity_x", "velocity_y", "speed"] | Byte = 255
-    max_speed_mps: float = Field(20.0, ge=0.01)
+    max_speed_mps: Number = Field(20.0, ge=0.01)
     sizes: BoxSizes = BoxSizes()
 
     @model_validator(mode="after")

@@ -15,9 +15,13 @@ ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 
 
 class _Loader(yaml.SafeLoader):
-    """Also reads the tuples that l5kit's `save_config_data` writes."""
+    def construct_decimal(self, node: yaml.ScalarNode) -> int:
+        """YAML 1.1 would take 050 for an octal 40."""
+        return int(node.value) if node.value.isdigit() else self.construct_yaml_int(node)
 
 
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
+# l5kit's save_config_data writes tuples with this tag.
 _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_sequence)
 
 

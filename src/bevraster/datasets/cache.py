@@ -159,18 +159,20 @@ def _build(folder: Path, identity: str, layout: Layout, parts: Iterable[Part]) -
 class _TableFile:
     def __init__(self, path: Path, dtype: np.dtype[Any]) -> None:
         self.dtype, self.rows = dtype, 0
-        self._file, self._crc = path.open("wb"), 0
+        self._path, self._file, self._crc = path, path.open("wb"), 0
 
     def append(self, rows: Array) -> None:
-        data = np.ascontiguousarray(rows, self.dtype).tobytes()
+        data = np.ascontiguousarray(rows, self.dtype).view(np.uint8).tobytes()
         self._file.write(data)
         self._crc = google_crc32c.extend(self._crc, data)
         self.rows += len(rows)
 
     def finish(self) -> list[int]:
         self._file.flush()
-        os.fsync(self._file.fileno())
-        status = os.fstat(self._file.fileno())
+        if self._file.tell() > ALWAYS_VERIFIED_BYTES:  # a smaller one's loss is found by its CRC
+            os.fsync(self._file.fileno())
+        self._file.close()
+        status = self._path.stat()
         return [status.st_size, status.st_mtime_ns, self._crc]
 
     def close(self) -> None:

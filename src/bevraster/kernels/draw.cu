@@ -42,7 +42,7 @@ struct Place {
 };
 
 // The call being folded, with a bit for each of the thread's pixels.
-struct Interior {
+struct Call {
   Brush brush;
   u32 odd, on_edge;
 };
@@ -197,12 +197,12 @@ BEV_FN void fold_smooth(const Place& place, Shared& shared, const Brush& brush, 
   }
 }
 
-BEV_FN void fold_edge(const Place& place, const Edge& edge, Interior& interior) {
+BEV_FN void fold_edge(const Place& place, const Edge& edge, Call& call) {
   if (place.y < edge.top || place.y >= edge.bottom) return;
   const i64 at = crossing(edge, place.y);
   const int column = int(clamp((at >> 16) - place.x, -1LL, 4LL));
-  interior.odd ^= 15u << (column + 1) & 15;
-  if ((at & 0xFFFF) == 0 && column >= 0) interior.on_edge |= 1u << column & 15;
+  call.odd ^= 15u << (column + 1) & 15;
+  if ((at & 0xFFFF) == 0 && column >= 0) call.on_edge |= 1u << column & 15;
 }
 
 BEV_FN u32 hard_pixels(const Place& place, const Hard& line) {
@@ -218,24 +218,24 @@ BEV_FN u32 hard_pixels(const Place& place, const Hard& line) {
   return pixels;
 }
 
-BEV_FN void finish_call(const Job& job, const Place& place, Shared& shared, Interior& interior) {
-  paint(job, place, shared, interior.brush, interior.odd | interior.on_edge);
-  interior.odd = interior.on_edge = 0;
+BEV_FN void finish_call(const Job& job, const Place& place, Shared& shared, Call& call) {
+  paint(job, place, shared, call.brush, call.odd | call.on_edge);
+  call.odd = call.on_edge = 0;
 }
 
 BEV_FN void fold(const Job& job, const Place& place, Shared& shared, const Piece& piece,
-                 Interior& interior) {
+                 Call& call) {
   const Brush brush = piece.brush;
-  if (!same_call(brush, interior.brush)) {
-    finish_call(job, place, shared, interior);
-    interior.brush = brush;
+  if (!same_call(brush, call.brush)) {
+    finish_call(job, place, shared, call);
+    call.brush = brush;
   }
   if (brush.style >= HARD_LINE) {
     paint(job, place, shared, brush, hard_pixels(place, piece.hard));
     return;
   }
   if (piece.smooth.first <= piece.smooth.last) fold_smooth(place, shared, brush, piece.smooth);
-  if (brush.style == FILL) fold_edge(place, piece.edge, interior);
+  if (brush.style == FILL) fold_edge(place, piece.edge, call);
 }
 
 // ---- Gathering the tile's segments ----
@@ -307,7 +307,7 @@ BEV_FN int accumulate(Shared& shared, int count) {
 BEV_FN void draw_table(const Job& job, const Place& place, Shared& shared, int table) {
   const int thread = threadIdx.x;
   const Rows rows = rows_of(job, table, place.sample);
-  Interior interior = {};
+  Call call = {};
   for (i64 row = rows.begin; row < rows.end; row += THREADS) {
     Contour contour;
     const bool kept = row + thread < rows.end &&
@@ -332,12 +332,12 @@ BEV_FN void draw_table(const Job& job, const Place& place, Shared& shared, int t
       for (int group = 0; group < THREADS && base + group < total; group += 32) {
         u32 mine = __ballot_sync(WHOLE_WARP, shared.strips[group + thread % 32] >> thread / 32 & 1);
         for (; mine; mine &= mine - 1)
-          fold(job, place, shared, shared.pieces[group + __ffs(mine) - 1], interior);
+          fold(job, place, shared, shared.pieces[group + __ffs(mine) - 1], call);
       }
       __syncthreads();  // the pieces may be replaced
     }
   }
-  finish_call(job, place, shared, interior);
+  finish_call(job, place, shared, call);
 }
 
 }  // namespace bev

@@ -117,6 +117,7 @@ class Renderer(ABC):
         elif self._style.uses_imagery:
             raise ValueError(f"map_type or layers ask for satellite imagery; {source} has none")
 
+    @np.errstate(invalid="ignore")  # the emitter skips what is not finite
     def _emit(self, views: Views) -> GeometryBatch:
         canvas, batch_size = self._canvas(), len(views.target)
         eyes, image_from_raster = self._eyes(views, canvas.imagery)

@@ -49,21 +49,20 @@ def index(source: Any, threshold: float) -> Tables:
 @np.errstate(all="ignore")  # a row that is not finite is just never chosen or drawn
 def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -> dict[str, Array]:
     frames = read_scene_frames(source, scene)
-    agents, numbers, agent_frames = read_intervals(source, "agents", frames["agent_index_interval"])
-    faces, _, face_frames = read_intervals(
-        source, "tl_faces", frames["traffic_light_faces_index_interval"]
-    )
+    agents = read_intervals(source, "agents", frames["agent_index_interval"])
+    faces = read_intervals(source, "tl_faces", frames["traffic_light_faces_index_interval"])
 
     # Most rows are of things that never pass the label filter. A track that does once is kept
     # whole, because l5kit reads a target's positions from unfiltered rows.
-    passes = records.passes_filter(agents, threshold)
-    all_ids = agents["track_id"].astype(np.int64)
+    passes = agents.each(lambda piece: records.passes_filter(piece, threshold))
+    all_ids = agents.each(lambda piece: piece["track_id"]).view(np.int64)
     ids = np.sort(all_ids[passes])
     ids = np.append(ids[:1], ids[1:][ids[1:] != ids[:-1]])
     rows = np.flatnonzero(np.isin(all_ids, ids))
-    first_row = int(numbers.min()) if len(numbers) else 0
-    passes, agent_frames, numbers = passes[rows], agent_frames[rows], numbers[rows] - first_row
-    boxes = records.agent_boxes(take(agents, rows), passes, 1 + ids.searchsorted(all_ids[rows]))
+    first_row = int(agents.numbers.min()) if len(all_ids) else 0
+    passes, agent_frames = passes[rows], agents.owners[rows]
+    numbers = agents.numbers[rows] - first_row
+    boxes = records.agent_boxes(agents.take(rows), passes, 1 + ids.searchsorted(all_ids[rows]))
 
     if stored is None:
         counts = mask.steady_frames(boxes, agent_frames, passes, frames["ego_translation"][:, :2])
@@ -74,7 +73,7 @@ def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -
     choices["past"][: len(boxes)], choices["future"][: len(boxes)] = counts.clip(0, 0xFFFF).T
 
     order = records.ego_last_order(agent_frames, len(frames))
-    lit_rows, lit = records.lit_signals(faces)
+    lit_rows, lit = records.lit_signals(faces.all())
     try:
         tables = make_scene(
             str(source.scenes[scene]["host"]),
@@ -83,7 +82,7 @@ def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -
             take(join([boxes, records.ego_boxes(frames)]), order),
             np.append(agent_frames, np.arange(len(frames)))[order],
             lit,
-            face_frames[lit_rows],
+            faces.owners[lit_rows],
         )
     except (ValueError, SystemError) as error:  # NumPy raises the latter for a corrupt string
         raise ValueError(f"{source.path or 'zarr_dataset'}: scene {scene}: {error}") from error

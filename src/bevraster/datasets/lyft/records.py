@@ -58,7 +58,8 @@ def passes_filter(agents: Array, threshold: float) -> Array:
     totals = probabilities[:, CAR : ANIMAL + 1] @ np.ones(len(_KEPT), np.float32)
     # The product is ten times quicker than l5kit's sum, but need not round as that does.
     close = np.flatnonzero(np.abs(totals - threshold) < 1e-4)
-    totals[close] = probabilities[close][:, _KEPT].sum(axis=1)
+    if len(close):
+        totals[close] = probabilities[close][:, _KEPT].sum(axis=1)
     return totals > threshold
 
 

@@ -4,13 +4,13 @@ import json
 import math
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bevraster.arrays import Array, join, runs, take
+from bevraster.arrays import Array, join, runs, starts_of, take
 from bevraster.datasets.lyft import records
 
 # attribute, as l5kit names it -> (array in the zarr, its rows)
@@ -54,19 +54,22 @@ class ZarrRows:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return np.concatenate([rows[key].copy() for rows in self._pieces(0, len(self))])
+            return np.concatenate([rows[key].copy() for rows in self.pieces(0, len(self))])
         if not isinstance(key, slice):
             row = range(len(self))[key]
             return self[row : row + 1][0]
         rows = range(len(self))[key]
         first, last = sorted((rows[0], rows[-1])) if rows else (0, -1)
-        return join(list(self._pieces(first, last + 1)))[:: rows.step]
+        return join(list(self.pieces(first, last + 1)))[:: rows.step]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
 
-    def _pieces(self, first: int, end: int) -> Iterator[Array]:
-        yield np.empty((0, *self.shape[1:]), self.dtype)
+    def pieces(self, first: int, end: int) -> Iterator[Array]:
+        """The rows, a chunk at a time, uncopied and read-only."""
+        if first == end:
+            yield np.empty((0, *self.shape[1:]), self.dtype)
+            return
         for chunk in range(first // self._chunk_rows, -(-end // self._chunk_rows)):
             start = chunk * self._chunk_rows
             yield self._chunk(chunk)[max(first - start, 0) : end - start]
@@ -137,8 +140,28 @@ def open_source(given: Any) -> Any:
     return Source(str(path), **arrays)
 
 
-def read_intervals(source: Any, attribute: str, intervals: Array) -> tuple[Array, Array, Array]:
-    """The rows in Nx2 intervals of an array, end to end, their numbers, and their intervals."""
+class Rows(NamedTuple):
+    """Rows that are left in the pieces they were stored in, since most are never needed."""
+
+    pieces: list[Array]
+    numbers: Array  # in their array
+    owners: Array  # which interval each is from
+
+    def each(self, function: Callable[[Array], Array]) -> Array:
+        return np.concatenate([function(piece) for piece in self.pieces])
+
+    def take(self, rows: Array) -> Array:
+        """`rows` must be ascending."""
+        starts = starts_of(np.array([len(piece) for piece in self.pieces]))
+        parts = np.split(rows, rows.searchsorted(starts[1:-1]))
+        return join([take(p, part - s) for p, part, s in zip(self.pieces, parts, starts, strict=False)])
+
+    def all(self) -> Array:
+        return join(self.pieces)
+
+
+def read_intervals(source: Any, attribute: str, intervals: Array) -> Rows:
+    """The rows in Nx2 intervals of one of the source's arrays."""
     array = getattr(source, attribute)
     firsts, ends = intervals.T
     wrong = np.flatnonzero((firsts < 0) | (ends < firsts) | (ends > len(array)))
@@ -147,21 +170,24 @@ def read_intervals(source: Any, attribute: str, intervals: Array) -> tuple[Array
             f"{source.path or 'zarr_dataset'}: the index interval {intervals[wrong[0]].tolist()} "
             f"points outside {ARRAYS[attribute][0]}, which has {len(array)} rows"
         )
-    numbers = runs(firsts, ends - firsts)
-    first, end = (numbers.min(), numbers.max() + 1) if len(numbers) else (0, 0)
-    rows = array[first:end]
-    if (firsts[1:] != ends[:-1]).any():
-        rows = take(rows, numbers - first)
-    return rows, numbers, np.arange(len(intervals)).repeat(ends - firsts)
+    if len(intervals) and (firsts[1:] == ends[:-1]).all():
+        spans, numbers = [(firsts[0], ends[-1])], np.arange(firsts[0], ends[-1])
+    else:
+        spans, numbers = [(0, 0), *intervals.tolist()], runs(firsts, ends - firsts)
+    if isinstance(array, ZarrRows):
+        pieces = [piece for span in spans for piece in array.pieces(*span)]
+    else:
+        pieces = [array[first:end] for first, end in spans]
+    return Rows(pieces, numbers, np.arange(len(intervals)).repeat(ends - firsts))
 
 
 def read_scene_frames(source: Any, scene: int) -> Array:
-    return read_intervals(source, "frames", source.scenes[scene]["frame_index_interval"][None])[0]
+    return read_intervals(source, "frames", source.scenes[scene]["frame_index_interval"][None]).all()
 
 
 def copy_scene(source: Any, scene: int) -> tuple[Source, Array]:
     """One scene in editable arrays of its own, and the numbers that its agent rows had."""
-    scenes, frames = source.scenes[scene : scene + 1].copy(), read_scene_frames(source, scene).copy()
+    scenes, frames = source.scenes[scene : scene + 1].copy(), read_scene_frames(source, scene)
     scenes["frame_index_interval"] = 0, len(frames)
     read = []
     for attribute, field in (
@@ -171,5 +197,5 @@ def copy_scene(source: Any, scene: int) -> tuple[Source, Array]:
         read.append(read_intervals(source, attribute, frames[field]))
         counts = np.diff(frames[field])
         frames[field] = counts.cumsum(axis=0) - counts * [1, 0]
-    (agents, numbers, _), (faces, _, _) = read
-    return Source("", scenes, frames, agents.copy(), faces.copy()), numbers
+    agents, faces = read
+    return Source("", scenes, frames, agents.all(), faces.all()), agents.numbers

@@ -7,7 +7,7 @@ import numpy as np
 
 from bevraster.arrays import Array, ranges_of, starts_of
 from bevraster.datasets.lyft import records
-from bevraster.datasets.lyft.source import ARRAYS
+from bevraster.datasets.lyft.source import ARRAYS, Source
 from bevraster.datasets.town import maps
 from bevraster.datasets.town.streets import Streets, ground_height_m
 from bevraster.datasets.town.traffic import STEP_S, Traffic, simulate
@@ -43,6 +43,14 @@ def generate_town(root: Path, splits: Mapping[str, int], frames: int = 248, seed
             rows["frames"]["traffic_light_faces_index_interval"] += len(arrays["tl_faces"])
             for attribute, array in arrays.items():
                 array.append(rows[attribute])
+
+
+def generate_scene(root: Path, frames: int, seed: int = 0) -> Source:
+    """Writes the maps alone, and returns one scene in memory. This does not need zarr."""
+    random = np.random.default_rng(seed)
+    streets = Streets(random)
+    maps.write_maps(root, streets, random)
+    return Source("", **_perceive(streets, simulate(streets, random, frames), random, 0))
 
 
 def _perceive(

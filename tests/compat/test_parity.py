@@ -1,0 +1,139 @@
+"""Our datasets and rasters against stock l5kit 1.5.0, run live."""
+
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bevraster as br
+from bevraster.datasets.lyft import records
+from bevraster.datasets.lyft.source import Source
+from tests.helpers import agents_at, assert_same_samples, batch_of, config, frames_at, small, spread
+
+KINDS = ["AgentDataset", "EgoDataset"]
+CONFIGS = {
+    "usual": {},
+    "wide": {"raster_size": [300, 120], "pixel_size": [0.25, 0.25], "history_num_frames": 3},
+    "odd": {"raster_size": [101, 173], "pixel_size": [0.8, 0.8], "ego_center": [0.6, 0.3]},
+    "top-origin": {"set_origin_to_bottom": False, "ego_center": [0.3, 0.4], "history_num_frames": 1},
+    "no-history": {"history_num_frames": 0, "pixel_size": [0.1, 0.1], "future_num_frames": 0},
+    "no-ego-history": {"render_ego_history": False, "history_num_frames": 5, "step_time": 0.2},
+    "lights-off": {"disable_traffic_light_faces": True, "history_num_frames": 2},
+    "threshold": {"filter_agents_threshold": 0.8, "history_num_frames": 7, "future_num_frames": 9},
+    "map-only": {"map_type": "semantic_debug", "pixel_size": [2.0, 2.0]},
+    "boxes-only": {"map_type": "box_debug"},
+    "stub": {"map_type": "stub_debug"},
+}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_image_and_key_equals_l5kits(root, stock, kind, name):
+    cfg = config(**CONFIGS[name])
+    rasterizer = br.GPURasterizer(cfg, root)
+    ours = getattr(br, kind)(cfg, root / "scenes/sample.zarr", rasterizer)
+    theirs = stock.dataset(kind, cfg, root)
+    assert len(ours) == len(theirs)
+    indices = [1, 5, -1, *spread(ours, 30)]
+    images = rasterizer.draw(batch_of(ours, indices)).numpy()
+    for image, sample, index in zip(images, ours.__getitems__(indices), indices, strict=True):
+        expected = theirs[index]
+        assert_same_samples(sample, expected)
+        assert image.dtype == expected["image"].dtype
+        assert np.array_equal(image, expected["image"]), index
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_cuda_launcher_and_kernel_draw_l5kits_pixels(root, stock, emulated_cuda, kind):
+    rasterizer = br.GPURasterizer(config(), root)
+    ours = getattr(br, kind)(config(), root / "scenes/sample.zarr", rasterizer)
+    theirs = stock.dataset(kind, config(), root)
+    images = rasterizer.draw(batch_of(ours, [30, 200])).numpy()
+    assert np.array_equal(images, [theirs[30]["image"], theirs[200]["image"]])
+
+
+@pytest.mark.parametrize("name", ["usual", "wide", "odd", "top-origin"])
+@pytest.mark.parametrize("map_type", ["py_satellite", "satellite_debug"])
+def test_satellite_is_within_a_level_of_l5kit_and_its_boxes_are_exact(root, stock, map_type, name):
+    cfg = config(**CONFIGS[name], map_type=map_type)
+    rasterizer = br.GPURasterizer(cfg, root)
+    ours = br.AgentDataset(cfg, root / "scenes/sample.zarr", rasterizer)
+    theirs = stock.dataset("AgentDataset", cfg, root)
+    indices = spread(ours, 6)
+    images = rasterizer.draw(batch_of(ours, indices)).numpy()
+    expected = np.array([theirs[index]["image"] for index in indices])
+    assert np.array_equal(images[:, :-3], expected[:, :-3])
+    assert np.abs(images - expected)[:, -3:].mean() * 255 < 1
+
+
+def test_satellite_is_black_beyond_the_image(town):
+    rasterizer = br.build_rasterizer(small(map_type="satellite_debug"), town)
+    assert not rasterizer.rasterize(frames_at(xy=(1e5, 0)), [agents_at()], []).any()
+
+
+@pytest.mark.parametrize(("past", "future"), [(10, 1), (0, 1), (1, 0), (30, 10)])
+def test_the_choice_of_agents_is_l5kits_with_or_without_its_stored_mask(root, stock, past, future):
+    limits = {"min_frame_history": past, "min_frame_future": future}
+    theirs = stock.dataset("AgentDataset", config(map_type="stub_debug"), root, **limits)
+    source = theirs.dataset
+    in_memory = Source("", source.scenes[:], source.frames[:], source.agents[:], source.tl_faces[:])
+    for scenes in (in_memory, source):
+        ours = br.AgentDataset(config(), scenes, **limits)
+        assert np.array_equal(ours.agents_indices, theirs.agents_indices)
+        assert np.array_equal(ours.agents_mask, theirs.agents_mask)
+
+
+def test_a_stored_mask_is_obeyed(town_copy):
+    path = town_copy / "scenes/sample.zarr"
+    row = br.AgentDataset(config(), path).agents_indices[7]
+    counts = np.zeros((len(zarr.open(str(path), "r")["agents"]), 2), np.uint32)
+    counts[row] = 100_000
+    zarr.array(counts, store=str(path / "agents_mask/0.5"), chunks=(1000, 1))
+    assert br.AgentDataset(config(), path).agents_indices.tolist() == [row]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_rest_of_the_dataset_interface_is_l5kits(root, stock, kind):
+    cfg = small()
+    theirs = stock.dataset(kind, cfg, root)
+    ours = getattr(br, kind)(cfg, stock.scenes(root), br.build_rasterizer(cfg, root))
+    scene = len(theirs.dataset.scenes) - 1
+    assert np.array_equal(ours.get_scene_indices(scene), theirs.get_scene_indices(scene))
+    for frame in (0, 40, len(theirs.dataset.frames) - 5):
+        assert np.array_equal(ours.get_frame_indices(frame), theirs.get_frame_indices(frame))
+    part, their_part = ours.get_scene_dataset(scene), theirs.get_scene_dataset(scene)
+    assert type(part) is type(ours) and len(part) == len(their_part)
+    sample = their_part[50]
+    track = None if kind == "EgoDataset" else sample["track_id"]
+    for mine, expected in (
+        (part[50], sample),
+        (ours.get_frame(scene, sample["frame_index"], track), None),
+    ):
+        expected = expected or theirs.get_frame(scene, sample["frame_index"], track)
+        assert_same_samples(mine, expected)
+        assert np.array_equal(mine["image"], expected["image"])
+    assert np.array_equal(ours.dataset.frames[3:9], theirs.dataset.frames[3:9])
+    assert np.array_equal(ours.dataset.frames["timestamp"], theirs.dataset.frames["timestamp"])
+
+
+@given(seed=st.integers(0, 2**32), is_ego=st.booleans())
+def test_boxes_of_round_sizes_whose_corners_lie_on_pixel_boundaries(stock, town, seed, is_ego):
+    random = np.random.default_rng(seed)
+    cfg = small(map_type="box_debug", history_num_frames=0, pixel_size=[0.5, 0.5])
+    centre = random.integers(-2000, 2000, 2) / 4
+    yaw = random.choice([0, np.pi / 2, np.pi, random.uniform(-3, 3)])
+    agents = agents_at(*centre + random.integers(-20, 20, (6, 2)) / 2, yaw=yaw)
+    arguments = frames_at(xy=centre), [agents], [], None if is_ego else agents[0]
+    expected = stock.rasterizer(cfg, town).rasterize(*arguments)
+    assert np.array_equal(br.build_rasterizer(cfg).rasterize(*arguments), expected)
+
+
+@given(seed=st.integers(0, 2**32), threshold=st.sampled_from([0, 0.3, 0.5, 0.9, 1.0]))
+def test_the_label_filter_rounds_as_l5kits_does(l5kit, seed, threshold):
+    agents = np.zeros(500, records.AGENT_DTYPE)
+    shares = np.random.default_rng(seed).dirichlet(np.ones(13), 500)
+    agents["label_probabilities"][:, 3:16] = shares * threshold
+    agents["track_id"] = np.arange(500)
+    expected = l5kit.data.filter_agents_by_labels(agents, threshold)
+    assert np.array_equal(agents[records.passes_filter(agents, threshold)], expected)

@@ -1,0 +1,143 @@
+import ctypes
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import hypothesis
+import pytest
+import torch
+
+import bevraster as br
+from bevraster.datasets.town.generate import generate_scene, generate_town
+from bevraster.kernels import _cpu, cpu, cuda
+from tests.emulator import harness
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("BEVRASTER_TEST_EXAMPLES", 40)),
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BEVRASTER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CUDA_CACHE_DISABLE", "1")  # a cached compilation would have no log
+        patch.delenv("L5KIT_DATA_FOLDER", raising=False)
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache folder of the test's own."""
+    monkeypatch.setenv("BEVRASTER_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory):
+    root = tmp_path_factory.mktemp("town")
+    generate_town(root, {"sample": 3, "validate": 1}, frames=90, seed=1)
+    return root
+
+
+@pytest.fixture(scope="session")
+def zarr_path(town):
+    return town / "scenes/sample.zarr"
+
+
+@pytest.fixture
+def town_copy(town, tmp_path):
+    return Path(shutil.copytree(town, tmp_path / "town"))
+
+
+@pytest.fixture(scope="session")
+def memory_town(tmp_path_factory):
+    """A data root and one scene in memory. It needs neither zarr nor l5kit."""
+    root = tmp_path_factory.mktemp("memory-town")
+    return root, generate_scene(root, frames=70, seed=2)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("BEVRASTER_TEST_DATA")):
+        pytest.skip("BEVRASTER_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def l5kit():
+    br.patch_l5kit()
+    import l5kit.data
+    import l5kit.dataset
+    import l5kit.rasterization
+
+    return l5kit
+
+
+@pytest.fixture(scope="session")
+def _fake_driver():
+    if torch.cuda.is_available() or sys.platform != "linux":
+        pytest.skip("the fake driver needs Linux, and cannot be loaded beside a real one")
+    return ctypes.CDLL(str(harness.build("fake_driver.cpp", harness.DRIVER)), ctypes.RTLD_GLOBAL)
+
+
+@pytest.fixture
+def emulated_cuda(_fake_driver, monkeypatch):
+    """Sends drawing on the CPU through the real CUDA launcher to the real kernel, emulated."""
+    stream = SimpleNamespace(device_index=0, cuda_stream=0)
+    monkeypatch.setattr(cpu, "run", cuda.run)
+    monkeypatch.setattr(cuda, "_pinned_bytes", lambda size: torch.empty(size, dtype=torch.uint8))
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: stream)
+    return SimpleNamespace(driver=_fake_driver, stream=stream)
+
+
+@pytest.fixture(params=["cpu", "portable", "emulated", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    """Each back end in turn, as the device to draw on."""
+    if request.param == "portable":
+        portable = SimpleNamespace(draw=lambda job, threads, _: _cpu.draw(job, threads, False))
+        monkeypatch.setattr(cpu, "_cpu", portable)
+    if request.param == "emulated":
+        request.getfixturevalue("emulated_cuda")
+    return "cuda" if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def sanitized(request, monkeypatch):
+    """Sends drawing to each back end in turn under AddressSanitizer and UBSan."""
+    if sys.platform != "linux":
+        pytest.skip("the emulator needs Linux")
+    monkeypatch.setattr(cpu, "run", harness.Runner(request.param))
+
+
+@pytest.fixture(scope="session")
+def av2(tmp_path_factory):
+    from tests.datasets.formats import write_av2
+
+    folder = tmp_path_factory.mktemp("av2")
+    for seed in (1, 2):
+        write_av2(folder, seed)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def waymo(tmp_path_factory):
+    from tests.datasets.formats import waymo_scenario, write_tfrecord
+
+    folder = tmp_path_factory.mktemp("waymo")
+    write_tfrecord(folder / "a.tfrecord-00000-of-00002", [waymo_scenario(1), waymo_scenario(2)])
+    write_tfrecord(folder / "a.tfrecord-00001-of-00002", [waymo_scenario(3)])
+    return folder

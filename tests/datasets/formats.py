@@ -1,0 +1,133 @@
+"""Writes the generated town as small Argoverse 2 and Waymo files."""
+
+import json
+import struct
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+
+from bevraster.datasets.town.streets import LANE_WIDTH_M, Streets
+from bevraster.datasets.town.traffic import simulate
+from bevraster.datasets.waymo.schema import MESSAGES
+from bevraster.datasets.waymo.tfrecord import checksum
+
+MOVERS = range(0, 106, 3)  # cars, cyclists and pedestrians
+FOCAL, SCORED = 3, 6
+
+
+def make_town(seed, steps):
+    random = np.random.default_rng(seed)
+    streets = Streets(random)
+    return streets, simulate(streets, random, steps)
+
+
+def _json_points(points):
+    return [{"x": round(x, 2), "y": round(y, 2), "z": 1.5} for x, y in points.tolist()]
+
+
+def av2_map(streets):
+    lanes, areas = {}, {}
+    for i, lane in enumerate(streets.lanes):
+        left, right = lane.beside(LANE_WIDTH_M / 2), lane.beside(-LANE_WIDTH_M / 2)
+        lanes[i] = {
+            "id": i,
+            "centerline": _json_points(lane.centre),
+            "left_lane_boundary": _json_points(left),
+            "right_lane_boundary": _json_points(right),
+            "left_lane_mark_type": "NONE" if lane.in_junction else "DOUBLE_SOLID_YELLOW",
+            "right_lane_mark_type": "NONE",
+        }
+        areas[i] = {"area_boundary": _json_points(np.vstack([left, right[::-1]]))}
+    crossings = {
+        i: {"edge1": _json_points(corners[[0, 3]]), "edge2": _json_points(corners[[1, 2]])}
+        for i, corners in enumerate(streets.crosswalks)
+    }
+    return {"lane_segments": lanes, "pedestrian_crossings": crossings, "drivable_areas": areas}
+
+
+def write_av2(folder, seed, steps=110, empty_map=False):
+    """Returns the parquet file. With 50 steps it is like the test split."""
+    streets, traffic = make_town(seed, steps)
+    name = f"scene-{seed}"
+    rows = [
+        {
+            "observed": step < 50,
+            "track_id": str(1000 + mover) if mover else "AV",
+            "object_type": ("vehicle", "cyclist", "pedestrian")[traffic.kinds[mover]],
+            "object_category": {FOCAL: 3, SCORED: 2}.get(mover, 1),
+            "timestep": step,
+            "position_x": traffic.positions_m[step, mover, 0],
+            "position_y": traffic.positions_m[step, mover, 1],
+            "heading": traffic.yaws_rad[step, mover],
+            "velocity_x": traffic.velocities_mps[step, mover, 0],
+            "velocity_y": traffic.velocities_mps[step, mover, 1],
+            "scenario_id": name,
+            "start_timestamp": 3e17,
+        }
+        for mover in MOVERS
+        for step in range(60 if mover == MOVERS[-1] else 0, steps)  # the last one comes late
+    ]
+    (folder / name).mkdir(parents=True)
+    content = av2_map(streets)
+    content = {key: {} for key in content} if empty_map else content
+    (folder / name / f"log_map_archive_{name}.json").write_text(json.dumps(content))
+    path = folder / name / f"scenario_{name}.parquet"
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path)
+    return path
+
+
+def _proto_points(points):
+    return [{"x": x, "y": y} for x, y in points.tolist()]
+
+
+def _dense(line):
+    return np.vstack([np.linspace(line[:-1], line[1:], 8, False, axis=1).reshape(-1, 2), line[-1]])
+
+
+def waymo_scenario(seed, empty_map=False):
+    streets, traffic = make_town(seed, 91)
+    scenario = MESSAGES["Scenario"](
+        scenario_id=f"scene-{seed}".encode(),
+        timestamps_seconds=np.arange(91) / 10,
+        current_time_index=10,
+        sdc_track_index=0,
+        tracks_to_predict=[{"track_index": 1}, {"track_index": 2}],
+    )
+    for mover in MOVERS:
+        track = scenario.tracks.add(id=1000 + mover, object_type=(1, 3, 2)[traffic.kinds[mover]])
+        size = dict(zip(("length", "width", "height"), traffic.extents_m[mover], strict=True))
+        for step in range(91):
+            (x, y), (vx, vy) = traffic.positions_m[step, mover], traffic.velocities_mps[step, mover]
+            state = track.states.add(center_x=x, center_y=y, velocity_x=vx, velocity_y=vy, **size)
+            state.heading, state.valid = traffic.yaws_rad[step, mover], step != 20
+    if empty_map:
+        return scenario
+    for i, lane in enumerate(streets.lanes):
+        centre = lane.centre if lane.in_junction else _dense(lane.centre)
+        scenario.map_features.add(id=i, lane={"type": 2, "points": _proto_points(centre)})
+        if not lane.in_junction:
+            for kind, left_m, kind_type in (("road_line", 1.8, 7), ("road_edge", -2.6, 1)):
+                line = {"type": kind_type, "points": _proto_points(_dense(lane.beside(left_m)))}
+                scenario.map_features.add(**{kind: line})
+            sign = _proto_points(lane.beside(-5)[-1:])[0]
+            scenario.map_features.add(stop_sign={"position": sign})
+    for kind, areas in (("crosswalk", streets.crosswalks), ("speed_bump", streets.speed_bumps)):
+        for corners in areas:
+            scenario.map_features.add(**{kind: {"points": _proto_points(corners)}})
+    for colors in traffic.colors:
+        states = scenario.dynamic_map_states.add().lane_states
+        for i, lane in enumerate(streets.lanes):
+            if lane.signal is not None:
+                states.add(lane=i, state=4 + int(colors[lane.signal]))
+    return scenario
+
+
+def write_tfrecord(path, records):
+    with path.open("wb") as file:
+        for record in records:
+            data = record if isinstance(record, bytes) else record.SerializeToString()
+            length = struct.pack("<Q", len(data))
+            for part in (length, data):
+                file.write(part + struct.pack("<I", checksum(part)))
+    return path

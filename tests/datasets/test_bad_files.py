@@ -1,0 +1,195 @@
+"""A bad file gives an error with its path. No bytes in a file give anything worse."""
+
+import json
+import re
+import shutil
+
+import numpy as np
+import pyarrow.parquet
+import pytest
+import zarr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bevraster as br
+from bevraster.datasets.lyft.map_schema import MESSAGES
+from tests.datasets.formats import waymo_scenario, write_av2, write_tfrecord
+from tests.helpers import batch_of, small
+
+BOTH = small(layers=["py_semantic", "satellite_debug", "outline"], history_num_frames=1)
+DAMAGE = {
+    "missing": lambda path: path.unlink(),
+    "cut": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3]),
+    "noise": lambda path: path.write_bytes(np.random.default_rng(0).bytes(path.stat().st_size)),
+}
+pytestmark = pytest.mark.usefixtures("cache")
+
+
+def open_lyft(root):
+    rasterizer = br.GPURasterizer(BOTH, root)
+    return br.EgoDataset(BOTH, root / "scenes/sample.zarr", rasterizer)
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "scenes/sample.zarr/agents/0",
+        "scenes/sample.zarr/frames/0",
+        "scenes/sample.zarr/scenes/0",
+        "scenes/sample.zarr/traffic_light_faces/0",
+        "scenes/sample.zarr/agents/.zarray",
+        "semantic_map/semantic_map.pb",
+        "aerial_map/aerial_map.png",
+        "meta.json",
+    ],
+)
+def test_a_bad_lyft_file_is_named_even_after_it_was_indexed(town_copy, name, damage):
+    open_lyft(town_copy)
+    DAMAGE[damage](town_copy / name)
+    with pytest.raises((ValueError, FileNotFoundError), match=re.escape(str(town_copy / name))):
+        open_lyft(town_copy)
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("pattern", ["*.parquet", "*.json"])
+def test_a_bad_av2_file_is_named(av2, tmp_path, pattern, damage):
+    folder = shutil.copytree(min(av2.iterdir()), tmp_path / "scenario")
+    scenario, path = next(folder.glob("*.parquet")), next(folder.glob(pattern))
+    DAMAGE[damage](path)
+    with pytest.raises((ValueError, FileNotFoundError), match=re.escape(str(path))):
+        br.Argoverse2Dataset(small(), scenario)
+
+
+def test_a_parquet_file_of_something_else_names_the_column(av2, tmp_path):
+    path = next(shutil.copytree(min(av2.iterdir()), tmp_path / "scenario").glob("*.parquet"))
+    pyarrow.parquet.write_table(pyarrow.parquet.read_table(path).drop_columns("heading"), path)
+    with pytest.raises(ValueError, match=r"\.parquet .* no column 'heading'"):
+        br.Argoverse2Dataset(small(), path)
+
+
+@pytest.mark.parametrize("interval", [(-1, 3), (5, 2), (0, 10**9), (2**63 - 1, -(2**63))])
+@pytest.mark.parametrize(
+    ("array", "field", "target"),
+    [
+        ("scenes", "frame_index_interval", "frames"),
+        ("frames", "agent_index_interval", "agents"),
+        ("frames", "traffic_light_faces_index_interval", "traffic_light_faces"),
+    ],
+)
+def test_an_interval_outside_its_array_is_an_error(town_copy, array, field, target, interval):
+    stored = zarr.open_group(str(town_copy / "scenes/sample.zarr"), "r+")[array]
+    rows = stored[:]
+    rows[field][1] = interval
+    stored[:] = rows
+    with pytest.raises(ValueError, match=rf"sample\.zarr: the index interval .* outside {target}"):
+        open_lyft(town_copy)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [(None, "4x4"), ([[1, 2], [3]], "4x4"), ([[0] * 4] * 4, "singular"), ("?", "4x4")],
+)
+def test_a_bad_matrix_names_its_key(town_copy, value, message):
+    (town_copy / "meta.json").write_text(json.dumps({"world_to_ecef": value}))
+    with pytest.raises(ValueError, match=rf"meta\.json: world_to_ecef .*{message}"):
+        open_lyft(town_copy)
+
+
+def test_a_lane_with_no_vertices_is_named(town_copy):
+    content = MESSAGES["Map"](elements=[{"id": {"id": b"bare"}, "element": {"lane": {}}}])
+    (town_copy / "semantic_map/semantic_map.pb").write_bytes(content.SerializeToString())
+    with pytest.raises(ValueError, match=r"semantic_map\.pb: element 'bare' has no vertices"):
+        open_lyft(town_copy)
+
+
+def test_agents_that_are_not_finite_are_skipped(town_copy):
+    stored = zarr.open_group(str(town_copy / "scenes/sample.zarr"), "r+")["agents"]
+    rows = stored[:]
+    rows["centroid"][0::3], rows["extent"][1::3], rows["yaw"][2::3] = np.nan, 1e30, np.inf
+    stored[:] = rows
+    image = np.asarray(open_lyft(town_copy)[30]["image"])
+    assert not image[:2].any() and image[2:4].any()
+
+
+def mutate(data, seed):
+    random, data = np.random.default_rng(seed), bytearray(data)
+    for _ in range(random.integers(1, 5)):
+        at = int(len(data) * random.random() ** random.choice([1, 4]))
+        length = random.choice([1, 1, 2, 8])
+        words = [b"NaN", b"-", b"1e99", b"null", b"\xff" * 9, b""]
+        new = words[random.integers(6)] if random.random() < 0.3 else random.bytes(length)
+        data[at : at + length] = new
+    return bytes(data)
+
+
+def loads_or_names(path, open_dataset):
+    try:
+        dataset = open_dataset()
+    except (ValueError, FileNotFoundError) as error:
+        assert str(path) in str(error)
+        return
+    if len(dataset):
+        images = dataset.rasterizer.draw(batch_of(dataset, [0, -1]))
+        assert images.isfinite().all()
+
+
+FUZZ = settings(max_examples=2 * settings().max_examples)
+seeds = st.integers(0, 2**32)
+
+
+@FUZZ
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "name", ["semantic_map/semantic_map.pb", "meta.json", "agents/0", "frames/0", "frames/.zarray"]
+)
+@given(seed=seeds)
+def test_fuzzed_lyft_files(town, town_copy, name, seed):
+    is_scenes = name.startswith(("agents", "frames"))
+    name = f"scenes/sample.zarr/{name}" if is_scenes else name
+    (town_copy / name).write_bytes(mutate((town / name).read_bytes(), seed))
+    loads_or_names(town_copy / ("scenes/sample.zarr" if is_scenes else name), lambda: open_lyft(town_copy))
+
+
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    scenario = waymo_scenario(1)
+    del scenario.tracks[4:], scenario.dynamic_map_states[11:], scenario.map_features[12:]
+    parquet = write_av2(tmp_path_factory.mktemp("original"), 1, steps=51)
+    return scenario.SerializeToString(), parquet.parent, br.GPURasterizer("layered")
+
+
+@FUZZ
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@given(seed=seeds, inside=st.booleans())
+def test_fuzzed_waymo_records(originals, tmp_path, seed, inside):
+    record, _, rasterizer = originals
+    path = write_tfrecord(tmp_path / f"{seed}-{inside}.tfrecord", [mutate(record, seed) if inside else record])
+    if not inside:
+        path.write_bytes(mutate(path.read_bytes(), seed))
+    loads_or_names(path, lambda: br.WaymoDataset("layered", path, rasterizer, tracks="all"))
+
+
+@FUZZ
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@given(seed=seeds, pattern=st.sampled_from(["*.json", "*.parquet"]))
+def test_fuzzed_av2_files(originals, tmp_path, seed, pattern):
+    _, original, rasterizer = originals
+    folder = shutil.copytree(original, tmp_path / "scenario", dirs_exist_ok=True)
+    path = next(folder.glob(pattern))
+    path.write_bytes(mutate(path.read_bytes(), seed))
+    loads_or_names(path, lambda: br.Argoverse2Dataset("layered", folder, rasterizer, tracks="all"))
+
+
+@FUZZ
+@given(seed=seeds)
+def test_fuzzed_configs(tmp_path, seed):
+    from importlib import resources
+
+    path = tmp_path / "config.yaml"
+    original = resources.files("bevraster.configs").joinpath("presets/layered.yaml").read_bytes()
+    path.write_bytes(mutate(original, seed))
+    try:
+        assert br.load_config(path).layers
+    except ValueError as error:
+        assert str(error).startswith(str(path)) and "\n" not in str(error)

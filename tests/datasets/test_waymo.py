@@ -1,0 +1,170 @@
+"""Waymo's files are read here straight from the wire format, with none of our schema."""
+
+import struct
+from collections import defaultdict
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+import bevraster as br
+from bevraster.datasets.waymo.schema import MESSAGES
+from tests.datasets.formats import waymo_scenario, write_tfrecord
+from tests.helpers import apply, batch_of, config, small, with_opencv
+
+
+def fields(data):
+    """Field number -> values: ints, floats, or the bytes of inner messages."""
+    found, at = defaultdict(list), 0
+
+    def varint():
+        nonlocal at
+        value = shift = 0
+        while True:
+            value, shift, at = value | (data[at] & 127) << shift, shift + 7, at + 1
+            if data[at - 1] < 128:
+                return value
+
+    while at < len(data):
+        number, wire = divmod(varint(), 8)
+        if wire == 0:
+            found[number].append(varint())
+            continue
+        size = varint() if wire == 2 else {1: 8, 5: 4}[wire]
+        part, at = data[at : at + size], at + size
+        found[number].append(part if wire == 2 else struct.unpack({1: "<d", 5: "<f"}[wire], part)[0])
+    return found
+
+
+def points(encoded):
+    return np.array([(point[1][0], point[2][0]) for point in map(fields, encoded)])
+
+
+@pytest.fixture(scope="module", params=["generated", "real"])
+def record(request):
+    if request.param == "generated":
+        path = max(request.getfixturevalue("waymo").iterdir())
+    else:
+        path = request.getfixturevalue("real_data") / "waymo/motion_data_one_scenario.tfrecord"
+    return path, fields(path.read_bytes()[12:-4])
+
+
+def test_positions_headings_and_sizes_are_those_in_the_file(record):
+    path, scenario = record
+    now = scenario[10][0]
+    tracks = {t[1][0]: [fields(state) for state in t[3]] for t in map(fields, scenario[2])}
+    cfg = config(future_num_frames=80)
+    wanted = [list(tracks)[fields(prediction)[1][0]] for prediction in scenario[11]]
+    assert sorted(sample["track_id"] for sample in br.WaymoDataset(cfg, path)) == sorted(wanted)
+    (ego,) = br.WaymoDataset(cfg, path, tracks="ego")
+    assert ego["centroid"][0] == list(tracks.values())[scenario[6][0]][now][2][0]
+
+    dataset = br.WaymoDataset(cfg, path, tracks="all")
+    assert len(dataset) == sum(states[now][11] == [1] for states in tracks.values())
+    for sample in dataset:
+        states = tracks[sample["track_id"]]
+        assert sample["extent"].tolist() == [states[now][i][0] for i in (5, 6, 7)]
+        for kind, part in (("history", states[now::-1]), ("target", states[now + 1 :])):
+            available = sample[f"{kind}_availabilities"] > 0
+            assert available.tolist() == [state[11] == [1] for state in part]
+            expected = np.reshape([s[2] + s[3] + s[8] for s in part if s[11] == [1]], (-1, 3))
+            world = apply(sample["world_from_agent"], sample[f"{kind}_positions"][available])
+            np.testing.assert_allclose(world, expected[:, :2], 0, 1e-4)
+            headings = sample[f"{kind}_yaws"][available, 0] + sample["yaw"]
+            np.testing.assert_allclose(np.exp(1j * headings), np.exp(1j * expected[:, 2]), 0, 1e-5)
+
+
+def draw_whole_map(path, **stroke):
+    cfg = config(raster_size=1000, pixel_size=0.8, ego_center=0.5)
+    cfg["raster_params"]["layers"] = [{"type": "map", "draw": [stroke]}]
+    sample = br.WaymoDataset(cfg, path, br.GPURasterizer(cfg), tracks="ego")[0]
+    return np.rint(np.asarray(sample["image"])[0] * 255), sample["raster_from_world"]
+
+
+@pytest.mark.parametrize(
+    ("element", "number", "points_number"),
+    [("road_line", 4, 2), ("road_edge", 5, 2), ("crosswalk", 8, 1), ("speed_bump", 9, 1)],
+)
+def test_whole_lines_are_opencvs_drawing_of_the_file(record, element, number, points_number):
+    path, scenario = record
+    image, camera = draw_whole_map(path, element=element)
+    bodies = [fields(feature[number][0]) for feature in map(fields, scenario[8]) if feature[number]]
+    lines = [(apply(camera, points(b[points_number])) * 512).astype(np.int32) for b in bodies]
+    expected = np.zeros(image.shape, np.uint8)
+    cv2.polylines(expected, lines, points_number == 1, 255, lineType=cv2.LINE_AA, shift=9)
+    # The sample's camera is float64 and the drawing one float32, which moves a few vertices.
+    assert (image != expected).sum() < 0.02 * (expected > 0).sum()
+    assert np.abs(image - expected).max() < 64
+
+
+def test_every_lane_stop_sign_and_red_light_is_drawn(record):
+    path, scenario = record
+    features = list(map(fields, scenario[8]))
+    lanes = {f[1][0]: points(fields(f[3][0])[8]) for f in features if f[3]}
+    states = map(fields, fields(scenario[7][scenario[10][0]])[1])
+    red = [lanes[state[1][0]] for state in states if state[2][0] in (1, 4, 7)]
+    signs = [points(fields(f[7][0])[2]) for f in features if f[7]]
+
+    def covers(stroke, places):
+        image, camera = draw_whole_map(path, style="fill", **stroke)
+        x, y = np.rint(apply(camera, np.vstack(places))).astype(int).T
+        return image[y, x] > 60
+
+    assert covers({"element": "lane"}, list(lanes.values())).all()
+    assert covers({"element": "stop_sign"}, signs).all()
+    assert covers({"element": "lane", "lights": "red"}, red).all()
+    assert covers({"element": "lane", "lights": "red"}, list(lanes.values())).mean() < 0.5
+
+
+def test_the_semantic_picture_is_opencvs_and_its_cars_are_on_roads(record):
+    rasterizer = br.GPURasterizer(config())
+    dataset = br.WaymoDataset(config(), record[0], rasterizer, tracks="ego")
+    batch = batch_of(dataset, [0])
+    images = rasterizer.draw(batch, dtype=torch.uint8)
+    assert torch.equal(images, with_opencv(rasterizer, batch))
+    assert images[0, -3:, 112, 56].tolist() == [17, 17, 31]
+
+
+def test_the_index_is_no_larger_than_the_source(record, cache):
+    br.WaymoDataset(config(), record[0])
+    size = sum(file.stat().st_size for file in cache.rglob("*") if file.is_file())
+    assert size <= record[0].stat().st_size
+
+
+def test_a_folder_gives_every_record_in_order(waymo):
+    names = [bytes(s["host_id"]).rstrip(b"\0") for s in br.WaymoDataset(small(), waymo, tracks="ego")]
+    assert names == [b"scene-1", b"scene-2", b"scene-3"]
+
+
+def test_an_empty_map_is_background(tmp_path):
+    path = write_tfrecord(tmp_path / "a.tfrecord", [waymo_scenario(1, empty_map=True)])
+    image = np.asarray(br.WaymoDataset(small(), path, br.GPURasterizer(small()))[0]["image"])
+    assert (image[-3:] == 1).all() and image[11].any()
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [(3, "length fails the checksum"), (500, "data fails the checksum"), (None, "cut short")],
+)
+def test_a_damaged_record_names_its_file_and_position(waymo, tmp_path, damage, cause):
+    data = bytearray(min(waymo.iterdir()).read_bytes())
+    second = struct.unpack_from("<Q", data)[0] + 16
+    if damage:
+        data[second + damage] ^= 1
+    else:
+        del data[-9:]
+    (tmp_path / "b.tfrecord").write_bytes(data)
+    with pytest.raises(ValueError, match=rf"b\.tfrecord: record 1 at byte {second} .*{cause}"):
+        br.WaymoDataset(small(), tmp_path)
+
+
+def test_a_tf_example_file_says_which_download_to_use(tmp_path):
+    example = MESSAGES["Example"](features={"entries": [{"key": b"state/current/x"}]})
+    with pytest.raises(ValueError, match=r"a\.tfrecord is in .*tf\.Example.*`scenario` folder"):
+        br.WaymoDataset(small(), write_tfrecord(tmp_path / "a.tfrecord", [example]))
+
+
+def test_the_real_tf_example_file_is_recognised(real_data):
+    with pytest.raises(ValueError, match=r"tf\.Example"):
+        br.WaymoDataset(small(), real_data / "waymo/motion_data_one_example.tfrecord")
