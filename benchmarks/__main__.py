@@ -59,8 +59,9 @@ def main(
         click.echo(
             f"{_processor()}, {os.cpu_count()} cores; Python {platform.python_version()}, "
             f"torch {torch.__version__}; {len(s.dataset.dataset.scenes):,} scenes, "
-            f"{len(s.dataset):,} samples\n\n| Measure | Figure | Ratio | Target |\n|---|---|---|---|"
+            f"{len(s.dataset):,} samples\n"
         )
+        click.echo("| Measure | Figure | Ratio | Target |\n|---|---|---|---|")
         paths = {br.Argoverse2Dataset: av2, br.WaymoDataset: waymo}
         sizes = ((2, 4), 1_000) if quick else ((100, 1_000), 100_000)
         for row in itertools.chain(

@@ -37,7 +37,9 @@ def kernel(s: Setting) -> Iterator[Row]:
     touched = [((low < corner + tile) & (high >= corner)).all(axis=1) for corner in tiles]
     for name, weights in (("Contours", np.ones(len(samples))), ("Their segments", segments)):
         counts = np.array([np.bincount(samples[t], weights[t], _SAMPLES) for t in touched])
-        yield Row(f"{name}, for a tile", f"{counts.mean():.0f} on average", f"{counts.max():.0f} at most")
+        yield Row(
+            f"{name}, for a tile", f"{counts.mean():.0f} on average", f"{counts.max():.0f} at most"
+        )
 
 
 def _time(s: Setting, batch: dict[str, torch.Tensor]) -> Iterator[Row]:

@@ -72,7 +72,11 @@ def agents_at(*centres, extent=(4, 2, 1.5), yaw=0, label=records.CAR, probabilit
 
 def python(*arguments, check=True, **options):
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, timeout=900, **options
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=900,
+        **options,
     )
     assert not (check and done.returncode), done.stdout + done.stderr
     return done

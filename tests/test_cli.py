@@ -38,13 +38,18 @@ def test_doctor_reports_versions_and_back_ends():
 
 
 def test_render_finds_the_root_and_draws_the_chosen_samples(run, town, zarr_path):
-    assert run("render", zarr_path, "--tracks=agents", "--index=7", "--index=-1", "-o", "a.png")[0] == 0
+    assert (
+        run("render", zarr_path, "--tracks=agents", "--index=7", "--index=-1", "-o", "a.png")[0]
+        == 0
+    )
     rasterizer = br.GPURasterizer("semantic", town)
     batch = batch_of(br.AgentDataset("semantic", zarr_path, rasterizer), [7, -1])
     assert np.array_equal(cv2.imread("a.png")[..., ::-1], br.show_batch(batch, rasterizer))
 
 
-@pytest.mark.parametrize(("name", "scenes", "frames"), [("zarr_path", 3, 90), ("av2", 2, 110), ("waymo", 3, 90)])
+@pytest.mark.parametrize(
+    ("name", "scenes", "frames"), [("zarr_path", 3, 90), ("av2", 2, 110), ("waymo", 3, 90)]
+)
 def test_prepare_and_render_recognise_every_format(run, request, cache, name, scenes, frames):
     path = request.getfixturevalue(name)
     status, out, _ = run("prepare", path, "--workers=2")
@@ -71,7 +76,10 @@ def test_generate_writes_a_town_but_not_over_anything(run, tmp_path):
         ("render nowhere -o out/a.png", "nowhere: no such file"),
         ("render out -o out/a.png", "out is not a Lyft .zarr"),
         ("render town/scenes/sample.zarr --index 270 -o out/a.png", "sample 270 is out of range"),
-        ("render town/scenes/sample.zarr --config town/meta.json -o out/a.png", "meta.json: raster_"),
+        (
+            "render town/scenes/sample.zarr --config town/meta.json -o out/a.png",
+            "meta.json: raster_",
+        ),
         ("render town/scenes/sample.zarr --config satellite -o out/a.png", "aerial_map.png is cut"),
         ("render town/scenes/sample.zarr --tracks focal -o out/a.png", "--tracks"),
         ("render town/scenes/sample.zarr -o out/a.txt", "a.txt"),

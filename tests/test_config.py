@@ -108,7 +108,10 @@ def stroke(**keys):
         (from_2020(history_step_size=2), "model_params.history_step_size: must be 1"),
         (from_2020(future_delta_time=0.1), "future_delta_time differ"),
         (from_2020(render_ego_histroy=False), "did you mean 'render_ego_history'"),
-        (config(pixel_sise=1), "raster_params: unknown key 'pixel_sise'; did you mean 'pixel_size'"),
+        (
+            config(pixel_sise=1),
+            "raster_params: unknown key 'pixel_sise'; did you mean 'pixel_size'",
+        ),
         (config(ego_centre=0.5), "did you mean 'ego_center'"),
         ({"raster_param": {}}, "did you mean 'raster_params'"),
         ({"raster_params": config()["raster_params"]}, "model_params: is missing"),
@@ -123,7 +126,10 @@ def stroke(**keys):
         (config(raster_size=8192), "raster_size 8192x8192 with 25 channels is over the limit"),
         (config(history_num_frames=-1), "history_num_frames"),
         (config(history_num_frames=10**9), "history_num_frames"),
-        (config(history_num_frames=400, layers=["box_debug"] * 2), "1604 channels; the limit is 1024"),
+        (
+            config(history_num_frames=400, layers=["box_debug"] * 2),
+            "1604 channels; the limit is 1024",
+        ),
         (config() | {"format_version": 3}, "format_version"),
         (config(layers=[]), "layers"),
         (config(layers=[{"type": "agent"}]), "layers.0.*'agents'"),
@@ -147,7 +153,12 @@ def test_keys_that_only_resemble_ours_pass_through():
 
 @pytest.mark.parametrize(
     ("text", "encoding", "message"),
-    [("", "utf-8", "expected the sections"), ("a: [", "utf-8", "line 1"), (CLEAN, "cp1252", "UTF-8")],
+    [
+        ("", "utf-8", "expected the sections"),
+        ("a: [", "utf-8", "line 1"),
+        (CLEAN.replace(": 4", ":\N{NO-BREAK SPACE}4"), "utf-8", "no-break spaces"),
+        (CLEAN, "cp1252", "UTF-8"),
+    ],
 )
 def test_a_bad_file_is_named(tmp_path, text, encoding, message):
     with pytest.raises(ValueError, match=rf"config\.yaml: .*{message}"):

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 _PROTO_MODULE = "l5kit.data.proto.road_network_pb2"
-_INSTALL = 'pip install ".[l5kit]" in the bevraster checkout, then pip install --no-deps l5kit==1.5.0'
+_INSTALL = (
+    'pip install ".[l5kit]" in the bevraster checkout, then pip install --no-deps l5kit==1.5.0'
+)
 
 
 def patch_l5kit() -> None:
@@ -40,7 +42,9 @@ def patch_l5kit() -> None:
             for name in ("data.proto", "simulation.utils", "visualization.utils")
         )
     except ModuleNotFoundError as error:
-        raise ImportError(f"l5kit needs {error.name}; install the `l5kit` extra: {_INSTALL}") from error
+        raise ImportError(
+            f"l5kit needs {error.name}; install the `l5kit` extra: {_INSTALL}"
+        ) from error
     vars(proto)["road_network_pb2"] = sys.modules[_PROTO_MODULE]
 
     # insert_agent calls int() on an array of one element, which NumPy now refuses.

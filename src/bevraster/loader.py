@@ -15,7 +15,12 @@ from bevraster.resizing import ProgressiveResizing
 Batch = dict[str, Any]
 
 _RASTER_MATRICES = ("raster_from_world", "world_to_image", "raster_from_agent")
-_DRAW_OPTIONS = set(inspect.signature(Renderer.draw).parameters) - {"self", "batch", "device", "out"}
+_DRAW_OPTIONS = set(inspect.signature(Renderer.draw).parameters) - {
+    "self",
+    "batch",
+    "device",
+    "out",
+}
 
 
 class RasterLoader:
@@ -99,7 +104,9 @@ class RasterLoader:
         self._canvas.check(given)  # while the host can still see the values
         batch = dict(given)
         if window != self._canvas.window(1):
-            batch |= {key: to_window(batch[key], window) for key in _RASTER_MATRICES if key in batch}
+            batch |= {
+                key: to_window(batch[key], window) for key in _RASTER_MATRICES if key in batch
+            }
         batch = _map_tensors(batch, self._move)
         batch["image"] = self._canvas.draw(batch, window, self.device, **self._options)
         return batch

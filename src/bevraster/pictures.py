@@ -40,7 +40,9 @@ def show_batch(
     for name, value in (("columns", columns), ("max_samples", max_samples)):
         if value is not None and value < 1:
             raise ValueError(f"{name} must be 1 or more, not {value}")
-    images = batch["image"] if "image" in batch else rasterizer.draw(batch, "cpu", dtype=torch.uint8)
+    images = (
+        batch["image"] if "image" in batch else rasterizer.draw(batch, "cpu", dtype=torch.uint8)
+    )
     tiles = []
     for i, image in enumerate(images[:max_samples]):
         tile = rasterizer.to_rgb(torch.as_tensor(image).permute(1, 2, 0))

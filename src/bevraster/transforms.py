@@ -66,7 +66,9 @@ class Compose(Transform):
         self.transforms = list(transforms) if isinstance(transforms, Iterable) else [transforms]
         for transform in self.transforms:
             if not isinstance(transform, Transform):
-                raise TypeError(f"transforms must come from bevraster.transforms, not {transform!r}")
+                raise TypeError(
+                    f"transforms must come from bevraster.transforms, not {transform!r}"
+                )
 
     def _apply(self, change: Augmentation) -> None:
         for transform in self.transforms:
@@ -112,7 +114,9 @@ class RandomAffine(Transform):
         shift = 0 if translate_m is None else translate_m
         zoom = 1 if scale is None else scale
         self.degrees = _range("degrees", turn, -360, 360)
-        self.translate_m = _pair("translate_m", [shift] * 2 if np.isscalar(shift) else shift, 0, 1e4)
+        self.translate_m = _pair(
+            "translate_m", [shift] * 2 if np.isscalar(shift) else shift, 0, 1e4
+        )
         self.scale = _range("scale", [zoom] * 2 if np.isscalar(zoom) else zoom, 0.01, 100)
 
     def _apply(self, change: Augmentation) -> None:

@@ -122,7 +122,9 @@ def test_copies_share_the_map_and_pickles_are_small(town, zarr_path, map_type):
     assert copy.deepcopy(rasterizer) is rasterizer
     pickled = pickle.dumps(rasterizer)
     assert len(pickled) < 20_000
-    first, second = (br.EgoDataset(cfg, zarr_path, r)[9] for r in (rasterizer, pickle.loads(pickled)))
+    first, second = (
+        br.EgoDataset(cfg, zarr_path, r)[9] for r in (rasterizer, pickle.loads(pickled))
+    )
     assert np.array_equal(first["image"], second["image"])
 
 

@@ -16,7 +16,11 @@ CONFIGS = {
     "usual": {},
     "wide": {"raster_size": [300, 120], "pixel_size": [0.25, 0.25], "history_num_frames": 3},
     "odd": {"raster_size": [101, 173], "pixel_size": [0.8, 0.8], "ego_center": [0.6, 0.3]},
-    "top-origin": {"set_origin_to_bottom": False, "ego_center": [0.3, 0.4], "history_num_frames": 1},
+    "top-origin": {
+        "set_origin_to_bottom": False,
+        "ego_center": [0.3, 0.4],
+        "history_num_frames": 1,
+    },
     "no-history": {"history_num_frames": 0, "pixel_size": [0.1, 0.1], "future_num_frames": 0},
     "no-ego-history": {"render_ego_history": False, "history_num_frames": 5, "step_time": 0.2},
     "lights-off": {"disable_traffic_light_faces": True, "history_num_frames": 2},

@@ -19,13 +19,17 @@ def history(memory_town):
 
 
 def boxes(**changes):
-    return br.build_rasterizer(config(**{"map_type": "box_debug", "history_num_frames": 0, **changes}))
+    return br.build_rasterizer(
+        config(**{"map_type": "box_debug", "history_num_frames": 0, **changes})
+    )
 
 
 @pytest.mark.parametrize("map_type", ["py_semantic", "py_satellite", "box_debug", "outline"])
 @pytest.mark.parametrize("now", [0, 50, 69])
 def test_rasters_and_pictures_have_the_configs_shape_and_range(memory_town, history, map_type, now):
-    rasterizer = br.build_rasterizer(config(map_type=map_type, raster_size=[80, 60]), memory_town[0])
+    rasterizer = br.build_rasterizer(
+        config(map_type=map_type, raster_size=[80, 60]), memory_town[0]
+    )
     raster = rasterizer.rasterize(*history(now, 11))
     assert (raster.shape, raster.dtype) == ((60, 80, rasterizer.num_channels()), np.float32)
     assert raster.min() == 0 and raster.max() == 1

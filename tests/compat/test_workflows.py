@@ -43,13 +43,17 @@ def test_the_prediction_workflow_gets_the_same_score(l5kit, stock, town_copy):
             offsets = world - batch["centroid"].numpy()[:, None]
             rows.append((batch["timestamp"], batch["track_id"], offsets))
         write_pred_csv(f"{chopped}/pred.csv", *map(np.concatenate, zip(*rows, strict=True)))
-        metrics = compute_metrics_csv(f"{chopped}/gt.csv", f"{chopped}/pred.csv", [neg_multi_log_likelihood])
+        metrics = compute_metrics_csv(
+            f"{chopped}/gt.csv", f"{chopped}/pred.csv", [neg_multi_log_likelihood]
+        )
         return metrics["neg_multi_log_likelihood"]
 
     expected = score(l5kit.dataset.AgentDataset, stock.rasterizer(cfg, town_copy))
     assert 1 < expected < 1e5
     assert score(l5kit.dataset.AgentDataset, br.build_rasterizer(cfg, town_copy)) == expected
-    assert score(br.AgentDataset, br.build_rasterizer(cfg, town_copy)) == pytest.approx(expected, 1e-5)
+    assert score(br.AgentDataset, br.build_rasterizer(cfg, town_copy)) == pytest.approx(
+        expected, 1e-5
+    )
     rasterizer = br.GPURasterizer(cfg, town_copy)
     ours = score(
         br.AgentDataset,
@@ -69,7 +73,10 @@ class Driver(nn.Module):
 
     def forward(self, batch):
         outputs = self.net(batch["image"].contiguous())[:, None]
-        return {"positions": outputs[..., :2] + torch.tensor([0.8, 0]), "yaws": outputs[..., 2:] / 5}
+        return {
+            "positions": outputs[..., :2] + torch.tensor([0.8, 0]),
+            "yaws": outputs[..., 2:] / 5,
+        }
 
 
 @pytest.mark.parametrize("disable_new_agents", [False, True])

@@ -82,7 +82,9 @@ def test_the_picture_is_opencvs_drawing_of_the_files(scenario, l5kit):
     for pair in sides:
         cv2.fillPoly(picture, [np.vstack(pair)], (17, 17, 31), **SMOOTH)
     cv2.polylines(picture, np.reshape(sides, (-1, 20, 2)), False, (255, 217, 82), **SMOOTH)
-    crossings = [pixels(c["edge1"] + c["edge2"][::-1]) for c in content["pedestrian_crossings"].values()]
+    crossings = [
+        pixels(c["edge1"] + c["edge2"][::-1]) for c in content["pedestrian_crossings"].values()
+    ]
     cv2.polylines(picture, crossings, True, (255, 117, 69), **SMOOTH)
     image = np.rint(np.asarray(sample["image"]) * 255)
     assert np.array_equal(image[-3:].transpose(1, 2, 0), picture)

@@ -148,7 +148,9 @@ def test_fuzzed_lyft_files(town, town_copy, name, seed):
     is_scenes = name.startswith(("agents", "frames"))
     name = f"scenes/sample.zarr/{name}" if is_scenes else name
     (town_copy / name).write_bytes(mutate((town / name).read_bytes(), seed))
-    loads_or_names(town_copy / ("scenes/sample.zarr" if is_scenes else name), lambda: open_lyft(town_copy))
+    loads_or_names(
+        town_copy / ("scenes/sample.zarr" if is_scenes else name), lambda: open_lyft(town_copy)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +166,9 @@ def originals(tmp_path_factory):
 @given(seed=seeds, inside=st.booleans())
 def test_fuzzed_waymo_records(originals, tmp_path, seed, inside):
     record, _, rasterizer = originals
-    path = write_tfrecord(tmp_path / f"{seed}-{inside}.tfrecord", [mutate(record, seed) if inside else record])
+    path = write_tfrecord(
+        tmp_path / f"{seed}-{inside}.tfrecord", [mutate(record, seed) if inside else record]
+    )
     if not inside:
         path.write_bytes(mutate(path.read_bytes(), seed))
     loads_or_names(path, lambda: br.WaymoDataset("layered", path, rasterizer, tracks="all"))

@@ -34,7 +34,9 @@ def assert_same_batches(a, b):
 def test_workers_give_the_main_processs_batches(dataset, rasterizer, method):
     rasterizer.draw(batch_of(dataset, range(8)))  # threads have run here before the fork
     part = Subset(dataset, range(0, 1100, 100))
-    loader = DataLoader(part, 4, num_workers=2, collate_fn=br.collate, multiprocessing_context=method)
+    loader = DataLoader(
+        part, 4, num_workers=2, collate_fn=br.collate, multiprocessing_context=method
+    )
     batches = list(loader)
     assert [len(rasterizer.draw(batch)) for batch in batches] == [4, 4, 3]
     for batch, expected in zip(batches, DataLoader(part, 4, collate_fn=br.collate), strict=True):

@@ -33,7 +33,9 @@ def fields(data):
             continue
         size = varint() if wire == 2 else {1: 8, 5: 4}[wire]
         part, at = data[at : at + size], at + size
-        found[number].append(part if wire == 2 else struct.unpack({1: "<d", 5: "<f"}[wire], part)[0])
+        found[number].append(
+            part if wire == 2 else struct.unpack({1: "<d", 5: "<f"}[wire], part)[0]
+        )
     return found
 
 
@@ -133,7 +135,9 @@ def test_the_index_is_no_larger_than_the_source(record, cache):
 
 
 def test_a_folder_gives_every_record_in_order(waymo):
-    names = [bytes(s["host_id"]).rstrip(b"\0") for s in br.WaymoDataset(small(), waymo, tracks="ego")]
+    names = [
+        bytes(s["host_id"]).rstrip(b"\0") for s in br.WaymoDataset(small(), waymo, tracks="ego")
+    ]
     assert names == [b"scene-1", b"scene-2", b"scene-3"]
 
 

@@ -18,10 +18,16 @@
 #define __shared__ static __attribute__((section("block_shared")))
 extern "C" char __start_block_shared[], __stop_block_shared[];
 
-struct Index { unsigned x; };
+struct Index {
+  unsigned x;
+};
 inline thread_local Index threadIdx, blockIdx;
-struct alignas(16) uint4 { unsigned x, y, z, w; };
-struct alignas(8) uint2 { unsigned x, y; };
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
 inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return {x, y, z, w}; }
 inline uint2 make_uint2(unsigned x, unsigned y) { return {x, y}; }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
@@ -85,7 +91,8 @@ inline void run_threads(unsigned block, unsigned count, const std::function<void
   for (unsigned left = count; left;) {
     bool moved = false;
     for (unsigned turn = 0; turn < count; ++turn) {
-      const unsigned i = threadIdx.x = block % 2 ? count - 1 - turn : turn;  // order must not matter
+      const unsigned i = threadIdx.x =
+          block % 2 ? count - 1 - turn : turn;  // order must not matter
       if (waiting[i] || finished[i]) continue;
       swapcontext(&scheduler, &fibers[i]);
       moved = true, left -= finished[i];
@@ -109,7 +116,8 @@ inline const int* exchange(unsigned mask, int value) {
 }
 
 inline void run_block(unsigned block, unsigned threads, const std::function<void()>& body) {
-  std::memset(__start_block_shared, block % 2 ? 0xA5 : 0x7F, __stop_block_shared - __start_block_shared);
+  std::memset(__start_block_shared, block % 2 ? 0xA5 : 0x7F,
+              __stop_block_shared - __start_block_shared);
   std::memset(exchanges, 0, sizeof exchanges);
   block_barrier.reset(threads);
   for (Barrier& barrier : warp_barriers) barrier.reset(32);

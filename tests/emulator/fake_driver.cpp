@@ -5,7 +5,13 @@
 
 namespace {
 
-enum { SUCCESS = 0, INVALID_VALUE = 1, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
+enum {
+  SUCCESS = 0,
+  INVALID_VALUE = 1,
+  INVALID_IMAGE = 200,
+  INVALID_CONTEXT = 201,
+  NOT_FOUND = 500
+};
 // A context, and a module or function loaded in it, are all the device's number plus one.
 thread_local std::vector<size_t> contexts;
 bool is_current(size_t handle) { return !contexts.empty() && contexts.back() == handle; }
@@ -24,7 +30,9 @@ int cuInit(unsigned) { return SUCCESS; }
 // NVRTC looks here for the driver's cache of compiled code.
 int cuGetExportTable(const void** table, const void*) { return *table = nullptr, NOT_FOUND; }
 int cuDeviceGet(int* device, int index) { return *device = index, SUCCESS; }
-int cuDeviceGetAttribute(int* value, int which, int) { return *value = which == 75 ? 9 : 0, SUCCESS; }
+int cuDeviceGetAttribute(int* value, int which, int) {
+  return *value = which == 75 ? 9 : 0, SUCCESS;
+}
 int cuDevicePrimaryCtxRetain(size_t* context, int device) { return *context = device + 1, SUCCESS; }
 int cuCtxPushCurrent(size_t context) { return contexts.push_back(context), SUCCESS; }
 
@@ -61,11 +69,12 @@ int cuLaunchKernel(size_t function, unsigned blocks, unsigned grid_y, unsigned g
 // Whatever is not listed here, such as any call that waits for the device, is not found.
 int cuGetProcAddress_v2(const char* name, void** function, int, size_t, int* status) {
   *function = nullptr;
-#define OFFER(f) if (!std::strcmp(name, #f)) *function = reinterpret_cast<void*>(f);
-  OFFER(cuInit) OFFER(cuDeviceGet) OFFER(cuDeviceGetAttribute) OFFER(cuDevicePrimaryCtxRetain)
-  OFFER(cuCtxPushCurrent) OFFER(cuCtxPopCurrent) OFFER(cuModuleLoadData) OFFER(cuModuleGetFunction)
-  OFFER(cuLaunchKernel)
-  if (status) *status = !*function;
+#define OFFER(f) \
+  if (!std::strcmp(name, #f)) *function = reinterpret_cast<void*>(f);
+  OFFER(cuInit)
+  OFFER(cuDeviceGet) OFFER(cuDeviceGetAttribute) OFFER(cuDevicePrimaryCtxRetain)
+      OFFER(cuCtxPushCurrent) OFFER(cuCtxPopCurrent) OFFER(cuModuleLoadData)
+          OFFER(cuModuleGetFunction) OFFER(cuLaunchKernel) if (status)* status = !*function;
   return *function ? SUCCESS : NOT_FOUND;
 }
 

@@ -22,7 +22,8 @@ int main(int, char** arguments) {
   for (int i = 0; i < 9; ++i) {
     read_all(&sizes[i], sizeof sizes[i]);
     const size_t skew = i ? 0 : size_t(job.out) % 16;  // `out` stays as misaligned as it was
-    if (sizes[i] && posix_memalign(reinterpret_cast<void**>(&arrays[i]), 256, sizes[i] + skew)) return 1;
+    if (sizes[i] && posix_memalign(reinterpret_cast<void**>(&arrays[i]), 256, sizes[i] + skew))
+      return 1;
     read_all(arrays[i] += skew, sizes[i]);
   }
   std::memcpy(&job, arrays, sizeof arrays);
@@ -50,7 +51,8 @@ int main(int, char** arguments) {
     emulator::on_store = nullptr;
   }
 #ifndef REAL_THREADS
-  else bev::draw_on_cpu(job, 2, !std::strcmp(arguments[1], "cpu"));
+  else
+    bev::draw_on_cpu(job, 2, !std::strcmp(arguments[1], "cpu"));
 #endif
   std::fwrite(counts, sizeof counts, 1, stdout);
   std::fwrite(arrays[0], sizes[0], 1, stdout);

@@ -19,7 +19,9 @@ def make_batch(canvas, samples):
         for call, (channel, style, color, contours) in enumerate(calls):
             for contour in contours:
                 bounds = [*np.min(contour, axis=0), *np.max(contour, axis=0)]
-                lines.append([sample, channel, style, color, call, len(vertices), len(contour), *bounds])
+                lines.append(
+                    [sample, channel, style, color, call, len(vertices), len(contour), *bounds]
+                )
                 vertices += list(contour)
     return {
         "lines": torch.from_numpy(np.array(lines, np.int32).reshape(-1, 11)),
@@ -54,7 +56,9 @@ def scenes(draw):
             far = random.integers([-(2**31) + 1, -(2**24)], [2**31 - 1, 2**24], (count, 2))
             points = np.where(random.random((count, 2)) < 0.3, far, points)
         elif kind == 4:  # along the borders
-            border = random.integers(2, size=(count, 2)) * size + random.integers(-300, 300, (count, 2))
+            border = random.integers(2, size=(count, 2)) * size + random.integers(
+                -300, 300, (count, 2)
+            )
             points = np.where(random.random((count, 2)) < 0.6, border, points)
         return points
 
@@ -93,5 +97,7 @@ def box_corners(x, y, length, width, yaw):
 
 
 def hard_polyline(image, points, value, closed=False):
-    for start, end in zip(points, [*points[1:], points[0]][: len(points) - (not closed)], strict=False):
+    for start, end in zip(
+        points, [*points[1:], points[0]][: len(points) - (not closed)], strict=False
+    ):
         hard_line(image, *start, *end, value)

@@ -102,8 +102,8 @@ def test_threads_do_not_race_where_hard_lines_meet(monkeypatch):
 
 @linux
 def test_the_race_check_catches_a_removed_barrier(ready, monkeypatch, tmp_path):
-    for name in ("draw.cu", "job.h", "rules.h"):
-        shutil.copy(harness.KERNELS / name, tmp_path)
+    for file in [harness.KERNELS / "draw.cu", *harness.KERNELS.glob("*.h")]:
+        shutil.copy(file, tmp_path)
     source = (tmp_path / "draw.cu").read_text()
     (tmp_path / "draw.cu").write_text(source.replace("__syncthreads();  // the pieces may", "//"))
     monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS, tmp_path))

@@ -22,7 +22,9 @@ def test_no_values_in_any_table_make_a_back_end_misbehave(sanitized, monkeypatch
 
     def spoil(values, share=0.1):
         extreme = random.choice(EXTREMES, values.shape)
-        return torch.from_numpy(np.where(random.random(values.shape) < share, extreme, values)).int()
+        return torch.from_numpy(
+            np.where(random.random(values.shape) < share, extreme, values)
+        ).int()
 
     def heads(count):
         rows = random.integers([3, 8, 5, 1 << 24, 2], size=(count, 5))
@@ -38,7 +40,9 @@ def test_no_values_in_any_table_make_a_back_end_misbehave(sanitized, monkeypatch
     )
     monkeypatch.setattr(launch, "find_starts", lambda *a: spoil(find_starts(*a).numpy(), 0.2))
     odd = random.choice([np.nan, np.inf, 0, 1e300, -1e9], (3, 3, 3))
-    matrices = np.where(random.random(odd.shape) < 0.15, odd, np.eye(3) + random.normal(0, 0.2, odd.shape))
+    matrices = np.where(
+        random.random(odd.shape) < 0.15, odd, np.eye(3) + random.normal(0, 0.2, odd.shape)
+    )
     image = torch.full((9, 7, 4), 255, dtype=torch.uint8)
     width, height = random.integers(1, 50, 2).tolist()
     window = Window(width, height, *random.choice([1, 0.01, 8000], 2), *random.choice([0, 8000], 2))
@@ -46,7 +50,9 @@ def test_no_values_in_any_table_make_a_back_end_misbehave(sanitized, monkeypatch
     # Even levels are all that a drawn element can hold, so none may keep its first value.
     levels = output.make_levels(8, torch.uint8, None, None) & ~1
     out = torch.ones(3, 8, height, width, dtype=torch.uint8)
-    launch.fill(out, tables, WITH_IMAGE, levels, window, Backdrop(image, torch.from_numpy(matrices)))
+    launch.fill(
+        out, tables, WITH_IMAGE, levels, window, Backdrop(image, torch.from_numpy(matrices))
+    )
     assert not (out & 1).any()
 
 

@@ -123,7 +123,12 @@ def line(batch=0, channel=0, value=1):
     ],
 )
 def test_bad_arguments_are_named_and_nothing_is_drawn(change, message):
-    arguments = {"target": torch.zeros(1, 2, 4, 4), "lines": line(), "agents": NO_AGENTS, "w2i": SAME}
+    arguments = {
+        "target": torch.zeros(1, 2, 4, 4),
+        "lines": line(),
+        "agents": NO_AGENTS,
+        "w2i": SAME,
+    }
     arguments |= change
     with pytest.raises((TypeError, ValueError), match=message):
         rasterize(**arguments)

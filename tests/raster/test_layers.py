@@ -33,7 +33,11 @@ def test_channel_names_say_what_each_channel_holds():
 
 def test_the_layered_preset_is_opencvs_drawing_on_every_dataset(town, zarr_path, av2, waymo):
     rasterizer = br.GPURasterizer("layered", town)
-    for kind, path in ((br.AgentDataset, zarr_path), (br.Argoverse2Dataset, av2), (br.WaymoDataset, waymo)):
+    for kind, path in (
+        (br.AgentDataset, zarr_path),
+        (br.Argoverse2Dataset, av2),
+        (br.WaymoDataset, waymo),
+    ):
         batch = batch_of(kind("layered", path, rasterizer), [0, 1])
         images = rasterizer.draw(batch, dtype=torch.uint8)
         assert torch.equal(images, with_opencv(rasterizer, batch))
@@ -56,7 +60,9 @@ def test_overlapping_boxes_have_holes_only_when_asked():
 
 def test_each_class_can_have_its_own_channel():
     classes = {"vehicle": 6, "cyclist": 11, "pedestrian": 14, "other": records.ANIMAL}
-    agents = np.concatenate([agents_at((6 * i, 10), label=label) for i, label in enumerate(classes.values())])
+    agents = np.concatenate(
+        [agents_at((6 * i, 10), label=label) for i, label in enumerate(classes.values())]
+    )
     raster = raster_of([{"type": "agents", "classes": name} for name in classes], agents)
     assert np.array_equal(raster[:, 14, [32, 38, 44, 50]], 255 * np.eye(4))
 
@@ -73,8 +79,12 @@ def test_velocity_channels_hold_the_velocity():
 
 @pytest.mark.parametrize("transform", [None, br.transforms.RandomAffine((90, 90))])
 def test_velocity_and_direction_are_in_the_agent_frame(town, transform):
-    layers = [{"type": "agents", "who": "target", "frames": 0, "value": f"velocity_{a}"} for a in "xy"]
-    layers += [{"type": "map", "draw": [{"element": "centre_line", "style": "hard", "color": "direction"}]}]
+    layers = [
+        {"type": "agents", "who": "target", "frames": 0, "value": f"velocity_{a}"} for a in "xy"
+    ]
+    layers += [
+        {"type": "map", "draw": [{"element": "centre_line", "style": "hard", "color": "direction"}]}
+    ]
     sample, image = sample_of(town, layers, 2, transform)
     velocity = sample["history_velocities"][0]
     assert sample["curr_speed"] > 2
@@ -114,7 +124,9 @@ def test_a_route_can_come_from_each_sample(zarr_path):
 def test_a_polygon_that_crosses_the_horizon_still_fills_the_view(zarr_path):
     cfg = small(layers=[{"type": "map", "draw": [{"element": "land", "style": "fill"}]}])
     rasterizer = br.GPURasterizer(cfg, shapes={"land": [[(-9e3, -9e3), (9e3, -9e3), (0, 9e3)]]})
-    dataset = br.EgoDataset(cfg, zarr_path, rasterizer, transform=br.transforms.RandomPerspective(0.6, 1))
+    dataset = br.EgoDataset(
+        cfg, zarr_path, rasterizer, transform=br.transforms.RandomPerspective(0.6, 1)
+    )
     torch.manual_seed(0)
     assert (rasterizer.draw(batch_of(dataset, range(40))) == 1).all()
 
@@ -133,7 +145,13 @@ def test_of_two_lit_faces_red_beats_yellow_beats_green(town_copy, l5kit):
         faces["traffic_light_face_status"][:, 0] = 1
         return rasterizer.rasterize(frames, [agents_at()], [faces]).tobytes()
 
-    assert with_lit("g", "r", "y") == with_lit("r") != with_lit("y") == with_lit("y", "g") != with_lit("g")
+    assert (
+        with_lit("g", "r", "y")
+        == with_lit("r")
+        != with_lit("y")
+        == with_lit("y", "g")
+        != with_lit("g")
+    )
 
 
 @pytest.mark.parametrize(
@@ -161,7 +179,11 @@ def test_show_batch_gives_a_grid_with_trajectories(town, zarr_path, tmp_path, pr
     assert picture.shape == (452, 452, 3)
     assert np.array_equal(cv2.imread(str(tmp_path / "a.png"))[..., ::-1], picture)
     x, y = np.rint(apply(batch["raster_from_agent"][1], batch["target_positions"][1])).astype(int).T
-    assert (picture[y, 228 + x] == (255, 0, 255)).all() and picture[72, 66].tolist() == [0, 255, 255]
+    assert (picture[y, 228 + x] == (255, 0, 255)).all() and picture[72, 66].tolist() == [
+        0,
+        255,
+        255,
+    ]
     plain = rasterizer.to_rgb(rasterizer.draw(batch)[0].permute(1, 2, 0))
     assert (plain[108:116, 50:62] == (0, 255, 0)).all(axis=2).any()  # the target
     assert len(np.unique(plain.reshape(-1, 3), axis=0)) > 10

@@ -69,7 +69,9 @@ def test_the_map_channels_follow_the_rules(request, l5kit, source):
 )
 def test_boxes_are_four_edges_at_their_least_sizes(town, label, probability, extent, drawn):
     cfg = small(map_type="outline", pixel_size=0.1, history_num_frames=0, ego_center=0.5)
-    agents = agents_at((0.13, 0.21), extent=(*extent, 1), yaw=0.4, label=label, probability=probability)
+    agents = agents_at(
+        (0.13, 0.21), extent=(*extent, 1), yaw=0.4, label=label, probability=probability
+    )
     raster = br.build_rasterizer(cfg, town).rasterize(frames_at(), [agents], [])
     expected = np.zeros((48, 64))
     corners = apply([[10, 0, 32], [0, -10, 24], [0, 0, 1]], box_corners(0.13, 0.21, *drawn, 0.4))
@@ -106,7 +108,9 @@ def test_a_sample_with_no_map_in_view_collates_and_keeps_its_boxes(town, device)
 def test_kept_batches_are_not_overwritten_and_the_last_may_be_short(memory_town, device):
     cfg, (root, scene) = small(map_type="outline", history_num_frames=0), memory_town
     rasterizer = br.GPURasterizer(cfg, root)
-    loader = DataLoader(br.EgoDataset(cfg, scene, rasterizer), 2, sampler=range(0, 70, 15), collate_fn=br.collate)
+    loader = DataLoader(
+        br.EgoDataset(cfg, scene, rasterizer), 2, sampler=range(0, 70, 15), collate_fn=br.collate
+    )
     kept = [batch["image"] for batch in br.RasterLoader(loader, rasterizer, device)]
     assert [len(images) for images in kept] == [2, 2, 1]
     for images, batch in zip(kept, loader, strict=True):

@@ -26,7 +26,9 @@ def _cpu_and_loopback(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
 
 
-def test_two_ranks_share_one_index_split_the_samples_and_agree_on_the_weights(town, tmp_path, cache):
+def test_two_ranks_share_one_index_split_the_samples_and_agree_on_the_weights(
+    town, tmp_path, cache
+):
     torchrun(CHECKOUT / "tests/training/two_ranks.py", town, tmp_path)
     a, b = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
     assert sorted([a["scenes_read"], b["scenes_read"]]) == [0, 3]
@@ -38,7 +40,8 @@ def test_two_ranks_share_one_index_split_the_samples_and_agree_on_the_weights(to
 @pytest.fixture
 def arguments(town_copy, tmp_path):
     (town_copy / "scenes/sample.zarr").rename(town_copy / "scenes/train.zarr")
-    return [town_copy, "--config", EXAMPLES / "small.yaml", "--out", tmp_path / "run", "--width=4"]
+    # At a width of 4, torch 2.13's channels-last convolutions corrupt the heap on one thread.
+    return [town_copy, "--config", EXAMPLES / "small.yaml", "--out", tmp_path / "run", "--width=8"]
 
 
 @pytest.mark.parametrize("launch", [python, torchrun])

@@ -41,7 +41,9 @@ def test_a_slow_consumer_on_its_own_stream_reads_the_right_batches(dataset):
     expected = [dataset.rasterizer.draw(b, dtype=torch.uint8).sum() for b in loader_of(dataset)]
     sums = []
     with torch.cuda.stream(torch.cuda.Stream()):
-        for batch in br.RasterLoader(loader_of(dataset), dataset.rasterizer, "cuda", dtype=torch.uint8):
+        for batch in br.RasterLoader(
+            loader_of(dataset), dataset.rasterizer, "cuda", dtype=torch.uint8
+        ):
             torch.cuda._sleep(100_000_000)
             sums.append(batch["image"].sum())
     torch.cuda.synchronize()
@@ -71,7 +73,9 @@ def streams(dataset, monkeypatch):
     monkeypatch.setattr(torch.cuda, "Stream", lambda device: side)
     monkeypatch.setattr(torch.cuda, "stream", use)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: current[-1])
-    monkeypatch.setattr(torch.Tensor, "record_stream", lambda t, s: log.append(f"lend {t} to {s.name}"))
+    monkeypatch.setattr(
+        torch.Tensor, "record_stream", lambda t, s: log.append(f"lend {t} to {s.name}")
+    )
     monkeypatch.setattr(br.RasterLoader, "_draw", draw)
 
     def run(given):
@@ -107,7 +111,9 @@ def failing_collate(samples):
 @pytest.mark.parametrize("how", ["break", "error", "worker error"])
 def test_workers_stop_when_the_loop_does(dataset, how):
     collate = failing_collate if how == "worker error" else br.collate
-    batches = br.RasterLoader(DataLoader(dataset, num_workers=2, collate_fn=collate), dataset.rasterizer)
+    batches = br.RasterLoader(
+        DataLoader(dataset, num_workers=2, collate_fn=collate), dataset.rasterizer
+    )
     before, caught = set(multiprocessing.active_children()), None
     try:
         for _ in batches:
@@ -129,7 +135,9 @@ def test_persistent_workers_outlive_a_break(dataset):
 
 
 def sizes(dataset, steps, **options):
-    batches = br.RasterLoader([batch_of(dataset, [30])] * steps, dataset.rasterizer, "cpu", **options)
+    batches = br.RasterLoader(
+        [batch_of(dataset, [30])] * steps, dataset.rasterizer, "cpu", **options
+    )
     return [tuple(batch["image"].shape[2:]) for batch in batches]
 
 
@@ -160,15 +168,20 @@ def test_the_matrices_stay_true_at_every_size(memory_town, device, mode, map_typ
         image, batch = batch["image"][0].cpu(), {key: value.cpu() for key, value in batch.items()}
         assert image.shape[2] < 100
         pixels = apply(batch["raster_from_agent"][0], batch["history_positions"][0])
-        np.testing.assert_allclose(apply(batch["raster_from_world"][0], batch["centroid"]), pixels[:1])
+        np.testing.assert_allclose(
+            apply(batch["raster_from_world"][0], batch["centroid"]), pixels[:1]
+        )
         assert torch.equal(batch["world_to_image"], batch["raster_from_world"])
         x, y = np.rint(pixels[0]).astype(int)
         assert image[4, y, x] == 1
         grid = np.indices(image.shape[1:]).reshape(2, -1)[::-1].T
         matrix = given["raster_from_agent"][0] @ batch["raster_from_agent"][0].inverse()
-        x, y = np.rint(apply(matrix, grid)).astype(int).T
-        errors = (image.flatten(1) - whole[:, y.clip(0, 71), x.clip(0, 99)]).abs()
-        assert errors[-3:].mean() < (0.002 if mode == "crop" else 0.03)
+        errors = []  # of the map against the full raster: under the matrices, and a little off them
+        for shift in ((0, 0), (2, 0), (-2, 0), (0, 2), (0, -2)):
+            x, y = np.rint(apply(matrix, grid) + shift).astype(int).T
+            expected = whole[-3:, y.clip(0, 71), x.clip(0, 99)]
+            errors.append((image[-3:].flatten(1) - expected).square().mean())
+        assert errors[0] < min(errors[1:]) and (mode != "crop" or errors[0] < 1e-3)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +195,10 @@ def test_the_matrices_stay_true_at_every_size(memory_town, device, mode, map_typ
         ({"device": "tpu"}, "device"),
         ({"step": -1}, "step"),
         ({"resizing": br.ProgressiveResizing()}, "total_steps"),
-        ({"resizing": br.ProgressiveResizing(), "total_steps": 9, "scale": 0.5}, "scale or resizing"),
+        (
+            {"resizing": br.ProgressiveResizing(), "total_steps": 9, "scale": 0.5},
+            "scale or resizing",
+        ),
     ],
 )
 def test_bad_loader_settings_are_named_at_once(dataset, options, message):
@@ -209,7 +225,9 @@ def test_drawing_works_inside_and_beside_compile_and_autocast(memory_town, place
     @torch.compile(backend="aot_eager")
     def step(batch):
         images = rasterizer.draw(batch, place, mean=0.5)
-        marked = br.kernels.rasterize(images * 1, line, torch.zeros(0, 9), torch.eye(3).expand(2, 3, 3))
+        marked = br.kernels.rasterize(
+            images * 1, line, torch.zeros(0, 9), torch.eye(3).expand(2, 3, 3)
+        )
         return images, model(marked).float().square().mean()
 
     line = torch.tensor([[0, 0, 0, 9, 9, 0, 1.0]])

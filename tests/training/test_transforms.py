@@ -23,7 +23,9 @@ seeds = st.integers(0, 2**32)
 
 @pytest.fixture(scope="module", params=["lyft", "lyft-top-origin", "av2", "waymo"])
 def make(request, town, zarr_path):
-    cfg = config(raster_size=[150, 110], pixel_size=0.3, set_origin_to_bottom="top" not in request.param)
+    cfg = config(
+        raster_size=[150, 110], pixel_size=0.3, set_origin_to_bottom="top" not in request.param
+    )
     rasterizer = br.GPURasterizer(cfg, town)
     if request.param.startswith("lyft"):
         return lambda transform: br.AgentDataset(cfg, zarr_path, rasterizer, transform=transform)
@@ -52,9 +54,15 @@ def test_raster_from_agent_puts_each_position_where_it_is_drawn(make, transform,
             yaw, (length, width) = sample["history_yaws"][age, 0], sample["history_extents"][age]
             offsets = np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])
             corners = (offsets.real * length + 1j * offsets.imag * width) / 2 * np.exp(1j * yaw)
-            corners = sample["history_positions"][age] + np.column_stack([corners.real, corners.imag])
-            gaps = apply(sample["raster_from_agent"], corners)[:, None] - row[5:].reshape(4, 2) / 512
-            assert np.abs(gaps).max(axis=2).min(axis=1).max() < 0.01 * max(1, np.abs(pixels).max() / 100)
+            corners = sample["history_positions"][age] + np.column_stack(
+                [corners.real, corners.imag]
+            )
+            gaps = (
+                apply(sample["raster_from_agent"], corners)[:, None] - row[5:].reshape(4, 2) / 512
+            )
+            assert np.abs(gaps).max(axis=2).min(axis=1).max() < 0.01 * max(
+                1, np.abs(pixels).max() / 100
+            )
 
 
 @given(transform=composed, seed=seeds)
@@ -63,16 +71,24 @@ def test_world_from_agent_takes_every_label_back_to_the_true_world(make, transfo
 
     def in_world(s, kind):
         available, turn = s[f"{kind}_availabilities"] > 0, s["world_from_agent"][:2, :2].T
-        assert not s[f"{kind}_positions"][~available].any() and not s[f"{kind}_yaws"][~available].any()
+        assert (
+            not s[f"{kind}_positions"][~available].any() and not s[f"{kind}_yaws"][~available].any()
+        )
         yaws = s[f"{kind}_yaws"][available]
         assert (np.abs(yaws) <= np.float32(np.pi)).all()
         positions = apply(s["world_from_agent"], s[f"{kind}_positions"][available])
-        return positions, np.hstack([np.cos(yaws), np.sin(yaws)]) @ turn, s[f"{kind}_velocities"] @ turn
+        return (
+            positions,
+            np.hstack([np.cos(yaws), np.sin(yaws)]) @ turn,
+            s[f"{kind}_velocities"] @ turn,
+        )
 
     for kind in ("history", "target"):
         for ours, true in zip(in_world(sample, kind), in_world(plain, kind), strict=True):
             np.testing.assert_allclose(ours, true, 0, 1e-3)
-    np.testing.assert_allclose(sample["agent_from_world"] @ sample["world_from_agent"], np.eye(3), 0, 1e-9)
+    np.testing.assert_allclose(
+        sample["agent_from_world"] @ sample["world_from_agent"], np.eye(3), 0, 1e-9
+    )
     expected = sample["raster_from_agent"] @ sample["agent_from_world"]
     for key in ("raster_from_world", "world_to_image"):
         np.testing.assert_allclose(sample[key], expected, 0, 1e-6)
@@ -81,7 +97,9 @@ def test_world_from_agent_takes_every_label_back_to_the_true_world(make, transfo
 
 
 @given(transform=composed, seed=seeds, bottom=st.booleans())
-def test_map_and_satellite_show_the_world_that_the_matrices_say(town, zarr_path, transform, seed, bottom):
+def test_map_and_satellite_show_the_world_that_the_matrices_say(
+    town, zarr_path, transform, seed, bottom
+):
     """Checked against one plain raster that is wide enough to hold every transformed view."""
     layers = [{"type": "map", "draw": [{"element": "lane", "style": "fill"}]}, "satellite_debug"]
     wide = config(layers=layers, raster_size=560, ego_center=0.5, set_origin_to_bottom=bottom)
@@ -103,27 +121,37 @@ def test_map_and_satellite_show_the_world_that_the_matrices_say(town, zarr_path,
 def test_nothing_is_culled_before_the_transform(town, zarr_path):
     wide = config(raster_size=[200, 120], pixel_size=1.0)
     narrow = config(raster_size=[200, 120], pixel_size=0.25)
-    zoomed = br.EgoDataset(narrow, zarr_path, br.GPURasterizer(narrow, town), transform=T.RandomAffine(scale=0.25))
+    zoomed = br.EgoDataset(
+        narrow, zarr_path, br.GPURasterizer(narrow, town), transform=T.RandomAffine(scale=0.25)
+    )
     expected = br.EgoDataset(wide, zarr_path, br.GPURasterizer(wide, town))
     assert np.array_equal(zoomed[40]["image"], expected[40]["image"])
 
 
 def test_a_flip_mirrors_about_the_heading(zarr_path):
-    flipped, plain = (br.AgentDataset(small(), zarr_path, transform=T.RandomFlip(p))[50] for p in (1, 0))
+    flipped, plain = (
+        br.AgentDataset(small(), zarr_path, transform=T.RandomFlip(p))[50] for p in (1, 0)
+    )
     assert np.array_equal(flipped["target_positions"], plain["target_positions"] * [1, -1])
     np.testing.assert_allclose(flipped["target_yaws"], -plain["target_yaws"], 0, 1e-6)
     assert_same_samples(plain, br.AgentDataset(small(), zarr_path)[50], 1e-6)
 
 
-@pytest.mark.parametrize("transform", [T.RandomAffine(scale=(0.5, 2)), EACH[3], T.RandomPerspective(p=1)])
+@pytest.mark.parametrize(
+    "transform", [T.RandomAffine(scale=(0.5, 2)), EACH[3], T.RandomPerspective(p=1)]
+)
 def test_zoom_and_perspective_change_only_the_camera(zarr_path, transform):
-    sample, plain = (br.AgentDataset(small(), zarr_path, transform=t)[50] for t in (transform, None))
+    sample, plain = (
+        br.AgentDataset(small(), zarr_path, transform=t)[50] for t in (transform, None)
+    )
     changed = {key for key in plain if not np.allclose(sample[key], plain[key], 0, 1e-6)}
     assert changed == {"raster_from_agent", "raster_from_world", "world_to_image"}
 
 
 def test_a_crop_lies_in_the_view_and_holds_the_agent(zarr_path):
-    batch = batch_of(br.EgoDataset(small(), zarr_path, transform=T.RandomResizedCrop((0.05, 1))), range(200))
+    batch = batch_of(
+        br.EgoDataset(small(), zarr_path, transform=T.RandomResizedCrop((0.05, 1))), range(200)
+    )
     plain = br.EgoDataset(small(), zarr_path)[0]["raster_from_agent"]
     for matrix in batch["raster_from_agent"].numpy():
         for x, y in [*apply(plain @ np.linalg.inv(matrix), [[0, 0], [64, 48]]), matrix[:2, 2]]:
@@ -140,7 +168,9 @@ def test_dropout_takes_whole_tracks_and_never_the_target(town, zarr_path):
     cfg = config(raster_size=400, pixel_size=1.0, ego_center=0.5, history_num_frames=1)
 
     def counts(p):
-        dataset = br.EgoDataset(cfg, zarr_path, br.GPURasterizer(cfg, town), transform=T.AgentDropout(p))
+        dataset = br.EgoDataset(
+            cfg, zarr_path, br.GPURasterizer(cfg, town), transform=T.AgentDropout(p)
+        )
         agents = batch_of(dataset, [30] * 200)["agents"].numpy()
         return np.bincount(agents[:, 0] * 4 + agents[:, 1]).reshape(200, 4)
 
@@ -152,12 +182,16 @@ def test_dropout_takes_whole_tracks_and_never_the_target(town, zarr_path):
 
 
 @pytest.mark.parametrize("persistent", [False, True])
-def test_runs_repeat_under_a_seed_and_differ_between_workers_epochs_and_ranks(zarr_path, monkeypatch, persistent):
+def test_runs_repeat_under_a_seed_and_differ_between_workers_epochs_and_ranks(
+    zarr_path, monkeypatch, persistent
+):
     def run(rank):
         monkeypatch.setenv("RANK", str(rank))
         dataset = br.EgoDataset(small(), zarr_path, transform=T.RandomAffine(180))
         torch.manual_seed(7)
-        loader = DataLoader(dataset, 2, sampler=[5] * 4, num_workers=2, persistent_workers=persistent)
+        loader = DataLoader(
+            dataset, 2, sampler=[5] * 4, num_workers=2, persistent_workers=persistent
+        )
         return torch.cat([batch["agent_from_world"] for _ in range(2) for batch in loader])
 
     first = run(0)

@@ -35,7 +35,9 @@ def main(root, out):
     timestamps, turns = [], []
     for batch in br.RasterLoader(loader, rasterizer, "cpu", scale=0.25):
         optimizer.zero_grad()
-        (model(batch["image"])[..., 0, 0] - batch["target_positions"][:, 0]).square().mean().backward()
+        (
+            model(batch["image"])[..., 0, 0] - batch["target_positions"][:, 0]
+        ).square().mean().backward()
         optimizer.step()
         timestamps += batch["timestamp"].tolist()
         turns += batch["history_yaws"][:, 0, 0].tolist()

@@ -61,7 +61,9 @@ def doctor() -> None:
     for index in range(torch.cuda.device_count()):
         device = resolve_device(index)
         count = compare_with_cpu(batches, device)
-        _report(str(device), f"{torch.cuda.get_device_name(device)}: {count} batches equal the CPU's")
+        _report(
+            str(device), f"{torch.cuda.get_device_name(device)}: {count} batches equal the CPU's"
+        )
 
 
 def compare_with_cpu(batches: list[tuple[GPURasterizer, Any]], device: torch.device) -> int:

@@ -121,7 +121,9 @@ def render(
     if is_video:
         size, fps = cfg.raster_params.raster_size, 1 / cfg.model_params.step_time
         count = write_video(output, _follow(dataset, samples[0]), size, fps)
-        click.echo(f"Wrote {count} frames at {cfg.raster_params.pixel_size[0]} m a pixel to {output}")
+        click.echo(
+            f"Wrote {count} frames at {cfg.raster_params.pixel_size[0]} m a pixel to {output}"
+        )
     else:
         show_batch(collate(samples), rasterizer, output, max_samples=len(samples))
         click.echo(f"Wrote {len(samples)} of {len(dataset):,} samples to {output}")

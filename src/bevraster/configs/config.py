@@ -48,7 +48,7 @@ class RasterParams(Section):
     set_origin_to_bottom: bool = False  # what l5kit's files from before this key meant
     map_type: str = "py_semantic"
     layers: Annotated[tuple[Layer, ...], Field(min_length=1)] | None = None
-    filter_agents_threshold: Number = Field(0.5, le=1)  # below 0, every row passes
+    filter_agents_threshold: Number = Field(default=0.5, le=1)  # below 0, every row passes
     disable_traffic_light_faces: bool = False
     semantic_map_key: str = "semantic_map/semantic_map.pb"
     satellite_map_key: str = "aerial_map/aerial_map.png"
@@ -82,7 +82,7 @@ class RasterParams(Section):
 class ModelParams(Section):
     history_num_frames: Whole = Field(ge=0, le=MAX_HISTORY)
     future_num_frames: Whole = Field(ge=0, le=10_000)
-    step_time: Number = Field(0.1, ge=1e-6)
+    step_time: Number = Field(default=0.1, ge=1e-6)
     render_ego_history: bool = True
     # The keys of l5kit's files from 2020.
     history_step_size: Whole = 1

@@ -80,9 +80,9 @@ class SatelliteLayer(Strict):
 
 
 class BoxSize(Strict):
-    scale: Number = Field(1.0, gt=0)
-    min_length_m: Number = Field(0.0, ge=0)
-    min_width_m: Number = Field(0.0, ge=0)
+    scale: Number = Field(default=1.0, gt=0)
+    min_length_m: Number = Field(default=0.0, ge=0)
+    min_width_m: Number = Field(default=0.0, ge=0)
 
 
 class BoxSizes(Strict):
@@ -102,7 +102,7 @@ class AgentLayer(Strict):
     style: LineStyle = "fill"
     holes: bool = False
     value: Literal["velocity_x", "velocity_y", "speed"] | Byte = 255
-    max_speed_mps: Number = Field(20.0, ge=0.01)
+    max_speed_mps: Number = Field(default=20.0, ge=0.01)
     sizes: BoxSizes = BoxSizes()
 
     @model_validator(mode="after")

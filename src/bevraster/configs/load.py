@@ -15,6 +15,9 @@ ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 
 
 class _Loader(yaml.SafeLoader):
+    def construct_list(self, node: yaml.SequenceNode) -> list[Any]:
+        return self.construct_sequence(node)
+
     def construct_decimal(self, node: yaml.ScalarNode) -> int:
         """YAML 1.1 would take 050 for an octal 40."""
         return int(node.value) if node.value.isdigit() else self.construct_yaml_int(node)
@@ -22,7 +25,7 @@ class _Loader(yaml.SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
 # l5kit's save_config_data writes tuples with this tag.
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_sequence)
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_list)
 
 
 def load_config(source: ConfigLike) -> Config:
@@ -61,6 +64,8 @@ def _read(path: Path) -> Any:
         return yaml.load(content, _Loader)  # from bytes, it takes the encoding from a BOM
     except (yaml.YAMLError, ValueError) as error:
         hint = "; save it as UTF-8" if isinstance(error, yaml.reader.ReaderError) else ""
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            hint = "; it holds no-break spaces, which YAML does not take for spaces"
         cause = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
         raise ValueError(f"{path}: not valid YAML: {cause}{hint}") from None
 

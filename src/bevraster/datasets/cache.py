@@ -41,7 +41,9 @@ class Entry(Mapping[str, Array]):
         dtypes = _with_starts(layout)
         self._memories = {name: _map_file(folder / name) for name in dtypes}
         self._tables = {
-            name: np.empty(0, dtypes[name]) if memory is None else np.frombuffer(memory, dtypes[name])
+            name: np.empty(0, dtypes[name])
+            if memory is None
+            else np.frombuffer(memory, dtypes[name])
             for name, memory in self._memories.items()
         }
 

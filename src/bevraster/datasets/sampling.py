@@ -52,7 +52,11 @@ def read_targets(tables: Tables, picks: Array, params: ModelParams) -> Targets:
 
 
 def make_keys(
-    tables: Tables, targets: Targets, camera: Camera, step_time_s: float, change: Augmentation | None
+    tables: Tables,
+    targets: Targets,
+    camera: Camera,
+    step_time_s: float,
+    change: Augmentation | None,
 ) -> dict[str, Array]:
     boxes, now, picks = targets.boxes, targets.now, targets.picks
     available = targets.present.astype(np.float32)
@@ -71,7 +75,8 @@ def make_keys(
     if change is not None and change.frame is not None:
         frame = change.frame
         turn, shift = (_as_complex(frame[:, :2, column]) for column in (0, 2))
-        mirror = np.float32(frame[:, 0, 0] * frame[:, 1, 1] - frame[:, 0, 1] * frame[:, 1, 0])
+        mirror = frame[:, 0, 0] * frame[:, 1, 1] - frame[:, 0, 1] * frame[:, 1, 0]
+        mirror = mirror.astype(np.float32)
         positions.imag *= mirror[:, None]
         velocities.imag *= mirror[:, None]
         positions = (positions * turn + shift) * available

@@ -13,7 +13,14 @@ from bevraster.configs.load import ConfigLike
 from bevraster.configs.section import suggest
 from bevraster.datasets import cache
 from bevraster.datasets.base import SceneDataset
-from bevraster.datasets.scenes import SCENE_TABLES, Tables, make_picks, rows_of, select, with_progress
+from bevraster.datasets.scenes import (
+    SCENE_TABLES,
+    Tables,
+    make_picks,
+    rows_of,
+    select,
+    with_progress,
+)
 from bevraster.raster.atlas import MAP_TABLES
 from bevraster.raster.augmentation import Transform
 from bevraster.raster.renderer import Renderer

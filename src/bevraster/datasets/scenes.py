@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from bevraster.arrays import Array, starts_of, take
 from bevraster.datasets import cache
-
 from bevraster.raster.views import BOX
 
 NAME_BYTES = 70
@@ -132,7 +131,9 @@ def find_boxes(tables: Tables, starts: Array, track: Array, frames: Array) -> tu
     tracks = take(tables["tracks"], starts["tracks"] + track)
     age = frames - tracks["first_frame"][:, None]
     present = (age >= 0) & (age < tracks["frames"][:, None])
-    slots = tables["slots"].take((age + (starts["slots"] + tracks["first_slot"])[:, None]) * present)
+    slots = tables["slots"].take(
+        (age + (starts["slots"] + tracks["first_slot"])[:, None]) * present
+    )
     present &= slots != ABSENT
     first_boxes = tables["frames"]["boxes"][:, 0][(frames + starts["frames"][:, None]) * present]
     rows = (starts["boxes"][:, None] + first_boxes + slots) * present

@@ -21,7 +21,7 @@ inline bool has_avx2() {
 }
 
 // A caller keeps its canvases for the next call: making one costs as much as drawing a sample.
-constexpr i64 KEPT_CANVAS_BYTES = 32 << 20;
+constexpr i64 KEPT_CANVAS_BYTES = 256 << 20;
 
 inline std::vector<Canvas>& kept_canvases() {
   static thread_local std::vector<Canvas> canvases;
@@ -43,7 +43,7 @@ template <class Element> struct Worker {
 
 #if defined(__x86_64__)
   __attribute__((target("avx2,bmi,bmi2"), flatten)) void run_avx2(const Job& job,
-                                                                 std::atomic<int>& next) {
+                                                                  std::atomic<int>& next) {
     run(job, next);
     _mm_sfence();  // makes streaming stores visible to other threads
   }
@@ -80,7 +80,8 @@ template <class Element> void draw_batch(const Job& job, int threads, bool avx2)
   }
   run(0);
   for (auto& helper : helpers) helper.join();
-  if (element_index(job, 1, 0, 0, 0) <= KEPT_CANVAS_BYTES) kept_canvases() = std::move(canvases);
+  if (element_index(job, int(canvases.size()), 0, 0, 0) <= KEPT_CANVAS_BYTES)
+    kept_canvases() = std::move(canvases);
 }
 
 template <class Element> void draw_overlay(const Job& job) {

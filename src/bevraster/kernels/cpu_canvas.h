@@ -16,7 +16,9 @@ template <class Pixel> class Plane {
   static constexpr int BORDER = 8;
 
   Plane(const Job& job, int first_channel)
-      : channel(first_channel), stride(job.width + 2 * BORDER), height_(job.height),
+      : channel(first_channel),
+        stride(job.width + 2 * BORDER),
+        height_(job.height),
         dirty_(job.height + 2 * BORDER) {
     for (int d = 0; d < job.channel[channel].depth; ++d)
       background |= Pixel(job.channel[channel + d].background << 8 * d);
@@ -99,8 +101,11 @@ template <class Plot> BEV_FN void draw_hard(const Job& job, const Contour& conto
 class Interior {
  public:
   explicit Interior(const Job& job)
-      : width_(job.width), height_(job.height), words_(job.width / 64 + 1),
-        flips_(i64(words_) * job.height), on_edge_(flips_.size()) {}
+      : width_(job.width),
+        height_(job.height),
+        words_(job.width / 64 + 1),
+        flips_(i64(words_) * job.height),
+        on_edge_(flips_.size()) {}
 
   BEV_FN void add(const Edge edge) {
     const int top = greater(edge.top, 0), bottom = lesser(edge.bottom, height_);
@@ -140,7 +145,8 @@ class Interior {
   int top_ = height_, bottom_ = 0;
 };
 
-template <class Visit> BEV_FN void for_each_contour(const Job& job, int table, int sample, Visit visit) {
+template <class Visit>
+BEV_FN void for_each_contour(const Job& job, int table, int sample, Visit visit) {
   const Box image = {0, 0, job.width - 1, job.height - 1};
   const Rows rows = rows_of(job, table, sample);
   for (int row = rows.begin; row < rows.end; ++row) {
@@ -152,8 +158,11 @@ template <class Visit> BEV_FN void for_each_contour(const Job& job, int table, i
 class Canvas {
  public:
   explicit Canvas(const Job& job)
-      : width_(job.width), height_(job.height), channels_(job.channel, job.channel + job.channels),
-        slot_(job.channels), interior_(job) {
+      : width_(job.width),
+        height_(job.height),
+        channels_(job.channel, job.channel + job.channels),
+        slot_(job.channels),
+        interior_(job) {
     for (int c = 0; c < job.channels; ++c) {
       const int depth = job.channel[c].depth;
       slot_[c] = int(depth == 3 ? color_.size() : grey_.size());

@@ -1,7 +1,8 @@
 // Turns a drawn canvas into one sample of the output.
 //
 // Most of a raster is background. A few rows at a time are set to pure background and patched where
-// the canvas differs: in place, or, for a large output, in the first-level cache, to be streamed out.
+// the canvas differs: in place, or, for a large output, in the first-level cache, to be streamed
+// out.
 #pragma once
 
 #include <cstring>
@@ -38,7 +39,8 @@ template <class Element> class Writer {
   Writer(const Job& job, Copy copy)
       : copy_(copy),
         band_(job.channels_last ? 1 : greater(STAGE_BYTES / int(sizeof(Element)) / job.width, 1)),
-        blank_(i64(job.width) * (job.channels_last ? job.channels : band_)), stage_(blank_.size()) {
+        blank_(i64(job.width) * (job.channels_last ? job.channels : band_)),
+        stage_(blank_.size()) {
     if (job.channels_last)
       for (size_t i = 0; i < blank_.size(); ++i) blank_[i] = background(job, i % job.channels);
   }
@@ -46,7 +48,8 @@ template <class Element> class Writer {
   BEV_FN void write(const Job& job, int sample, Canvas& canvas) {
     if (job.channels_last) return write_channels_last(job, sample, canvas);
     canvas.for_each_plane([&](auto& plane) {
-      for (int d = 0; d < job.channel[plane.channel].depth; ++d) write_channel(job, sample, plane, d);
+      for (int d = 0; d < job.channel[plane.channel].depth; ++d)
+        write_channel(job, sample, plane, d);
     });
   }
 
@@ -59,7 +62,8 @@ template <class Element> class Writer {
 
   // Converts the blocks of a row that are not all background. `step` is the output's pixel stride.
   template <class Pixel>
-  static BEV_FN void patch(const Job& job, Plane<Pixel>& plane, int d, int y, Element* to, int step) {
+  static BEV_FN void patch(const Job& job, Plane<Pixel>& plane, int d, int y, Element* to,
+                           int step) {
     const Pixel* const row = plane.row(y);
     const u32* const level = job.levels + (plane.channel + d) * 256;
     const u64 blank = plane.background * (~0ULL / Pixel(~0u));
@@ -70,8 +74,10 @@ template <class Element> class Writer {
       for (u64 word : words) differs |= word ^ blank;
       if (!differs) continue;
       const auto convert = [&](int i) { to[i * step] = Element(level[row[i] >> shift & 255]); };
-      if (x + BLOCK <= width) for (int i = 0; i < BLOCK; ++i) convert(x + i);
-      else for (int i = x; i < width; ++i) convert(i);
+      if (x + BLOCK <= width)
+        for (int i = 0; i < BLOCK; ++i) convert(x + i);
+      else
+        for (int i = x; i < width; ++i) convert(i);
     }
   }
 

@@ -11,7 +11,7 @@ import torch
 from bevraster.kernels import nvrtc
 from bevraster.kernels.job import Inputs, Job
 
-# As in draw.cu.
+# As in cuda_tile.h.
 TILE_WIDTH, TILE_HEIGHT, TILE_CHANNELS, THREADS = 32, 16, 32, 128
 
 

@@ -27,12 +27,12 @@ struct Job {
   const int* lines;
   const int* agents;
   const int* vertices;
-  const int* starts;        // 2 x (batch + 1): each sample's first row in lines, then in agents
-  const Channel* channel;   // one for each output channel
-  const u32* levels;        // channels x 256: the output element's bits for each byte value
-  const u32* image;         // RGBX pixels, or null
+  const int* starts;       // 2 x (batch + 1): each sample's first row in lines, then in agents
+  const Channel* channel;  // one for each output channel
+  const u32* levels;       // channels x 256: the output element's bits for each byte value
+  const u32* image;        // RGBX pixels, or null
   const double* image_from_raster;  // batch x 3 x 3
-  double scale_x, scale_y;  // vertices are scaled, then moved by (-left, -top) pixels
+  double scale_x, scale_y;          // vertices are scaled, then moved by (-left, -top) pixels
   int left, top;
   int line_count, agent_count, vertex_count;
   int batch, channels, height, width;
@@ -59,7 +59,9 @@ struct Contour {
   int count;
 };
 
-struct Rows { int begin, end; };
+struct Rows {
+  int begin, end;
+};
 
 BEV_FN Rows rows_of(const Job& job, int table, int sample) {
   const int count = table == LINES ? job.line_count : job.agent_count;
@@ -78,7 +80,9 @@ BEV_FN Vertex read_vertex(const Job& job, const int* at) {
 }
 
 // Pixels, both ends included.
-struct Box { int left, top, right, bottom; };
+struct Box {
+  int left, top, right, bottom;
+};
 
 BEV_FN bool overlaps(const Box& a, const Box& b) {
   return a.left <= b.right && b.left <= a.right && a.top <= b.bottom && b.top <= a.bottom;

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
-_HEADERS = ("job.h", "rules.h")
+_HEADERS = ("cuda_fold.h", "cuda_output.h", "cuda_tile.h", "job.h", "rules.h")
 _INSTALL_HINT = 'install the `cuda` extra: pip install ".[cuda]" in the bevraster checkout'
 
 

@@ -42,8 +42,12 @@ template <class T> BEV_FN T greater(T a, T b) { return a < b ? b : a; }
 template <class T> BEV_FN T clamp(T v, T low, T high) { return lesser(greater(v, low), high); }
 template <class T> BEV_FN T magnitude(T v) { return v < 0 ? -v : v; }
 
-struct Vertex { int x, y; };  // 1/512 pixel
-struct Point { i64 x, y; };   // 1/UNIT pixel
+struct Vertex {
+  int x, y;
+};  // 1/512 pixel
+struct Point {
+  i64 x, y;
+};  // 1/UNIT pixel
 
 // A polygon's corners snap to whole rows, for its outline as well as its interior.
 BEV_FN Point to_point(Vertex v, bool polygon) {
@@ -87,7 +91,7 @@ struct Smooth {
   int first, last;
   int offset, slope;  // position across at `first`, and its change per cell
   u16 gain;
-  u8 phases;  // where in their cells the two ends lie, four bits each
+  u8 phases;   // where in their cells the two ends lie, four bits each
   bool steep;  // the long axis is y
 };
 
@@ -126,7 +130,9 @@ BEV_FN int strength(const Smooth& s, int cell) {
 BEV_FN int phase(int position) { return position >> 11 & 31; }
 
 // From 0 to 254.
-template <class T> BEV_FN T opacity(T cell_strength, T weight) { return cell_strength * weight >> 8; }
+template <class T> BEV_FN T opacity(T cell_strength, T weight) {
+  return cell_strength * weight >> 8;
+}
 
 // Blends `color` into `value`; OpenCV applies the step twice. No term passes 16 bits, so T may be
 // a vector of 16-bit lanes.

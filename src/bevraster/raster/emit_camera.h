@@ -30,10 +30,18 @@ template <class T> struct Span {
   const T* end() const { return data + size; }
 };
 
-struct World { double x, y; };
-struct Range { i64 first, end; };
-struct Extent { double left, bottom, right, top; };
-struct Bounds { int left, top, right, bottom; };  // 1/512 pixel
+struct World {
+  double x, y;
+};
+struct Range {
+  i64 first, end;
+};
+struct Extent {
+  double left, bottom, right, top;
+};
+struct Bounds {
+  int left, top, right, bottom;
+};  // 1/512 pixel
 
 struct Tables {
   std::vector<int> lines, agents;
@@ -76,7 +84,8 @@ BEV_FN void project_points(const double* matrix, const World* from, size_t count
   }
   for (size_t i = 0; i < count; ++i) {
     const double w = dot<fused>(m + 6, from[i]), scale = 512 / (w > 0 ? w : 0);
-    to[i] = {quantise(dot<fused>(m, from[i]) * scale), quantise(dot<fused>(m + 3, from[i]) * scale)};
+    to[i] = {quantise(dot<fused>(m, from[i]) * scale),
+             quantise(dot<fused>(m + 3, from[i]) * scale)};
   }
 }
 
@@ -151,7 +160,8 @@ class Camera {
   bool may_see(World centre, double half_x, double half_y) const {
     bool seen = true;
     for (const auto& side : sides_)
-      seen &= dot<false>(side, centre) + std::abs(side[0]) * half_x + std::abs(side[1]) * half_y >= 0;
+      seen &=
+          dot<false>(side, centre) + std::abs(side[0]) * half_x + std::abs(side[1]) * half_y >= 0;
     return seen;
   }
 

@@ -15,8 +15,13 @@ struct Feature {
   u16 elements;
   u8 type, controls;
 };
-struct Group { Extent extent; u64 elements; };
-struct Control { u64 signal, light; };
+struct Group {
+  Extent extent;
+  u64 elements;
+};
+struct Control {
+  u64 signal, light;
+};
 
 struct Map {
   Span<Feature> features;
@@ -44,10 +49,12 @@ class MapEmitter {
     hits_.resize(maps.size());
     for (size_t atlas = 0; atlas < maps.size(); ++atlas) {
       int wanted = 0;
-      for (const Stroke& stroke : strokes) wanted |= size_t(stroke.atlas) == atlas ? stroke.element : 0;
+      for (const Stroke& stroke : strokes)
+        wanted |= size_t(stroke.atlas) == atlas ? stroke.element : 0;
       search(maps[atlas], wanted, lit, hits_[atlas]);
     }
-    for (const Stroke& stroke : strokes) emit_stroke(stroke, maps.at(stroke.atlas), hits_[stroke.atlas]);
+    for (const Stroke& stroke : strokes)
+      emit_stroke(stroke, maps.at(stroke.atlas), hits_[stroke.atlas]);
   }
 
  private:
@@ -85,7 +92,8 @@ class MapEmitter {
       }
     }
     // Points are stored in the order of the source file, which is the order of drawing.
-    std::sort(hits.begin(), hits.end(), [](const Hit& a, const Hit& b) { return a.order < b.order; });
+    std::sort(hits.begin(), hits.end(),
+              [](const Hit& a, const Hit& b) { return a.order < b.order; });
   }
 
   void emit_stroke(const Stroke& stroke, const Map& map, std::vector<Hit>& hits) {
@@ -139,7 +147,8 @@ class MapEmitter {
     for (size_t start = 0, end; start + 1 < points.size; start = end) {
       const int run_color = color_after(start);
       for (end = start + 1; end + 1 < points.size && color_after(end) == run_color;) ++end;
-      emit_contour(stroke, run_color, false, points.part(start, end - start + 1), first + int(start));
+      emit_contour(stroke, run_color, false, points.part(start, end - start + 1),
+                   first + int(start));
     }
   }
 
@@ -165,7 +174,8 @@ class MapEmitter {
     const size_t first = tables_.vertices.size();
     if (first + points.size > FARTHEST) throw std::invalid_argument("too many vertices in a batch");
     tables_.vertices.resize(first + points.size);
-    project(camera_->eye.raster_from_world, points.data, points.size, tables_.vertices.data() + first);
+    project(camera_->eye.raster_from_world, points.data, points.size,
+            tables_.vertices.data() + first);
     return int(first);
   }
 

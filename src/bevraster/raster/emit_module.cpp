@@ -38,7 +38,9 @@ template <class T> Span<T> part(Span<T> all, Range range) {
 
 // Many maps end to end, and which of them each sample uses.
 struct Atlas {
-  struct Ranges { Range features, groups, points, controls; };
+  struct Ranges {
+    Range features, groups, points, controls;
+  };
   Map all;
   Span<Ranges> ranges;
 
@@ -86,9 +88,10 @@ using Agents = Recycler<int, AGENT_COLUMNS>;
 using Vertices = Recycler<Vertex, 2>;
 using Starts = Recycler<int, 3>;
 
-nb::tuple emit(int width, int height, nb::handle eyes_in, nb::list atlases_in, nb::handle strokes_in,
-               nb::handle lit_in, nb::handle lit_ranges_in, nb::handle rules_in, nb::handle boxes_in,
-               nb::handle box_ranges_in, nb::handle cosines_in, nb::handle sines_in) {
+nb::tuple emit(int width, int height, nb::handle eyes_in, nb::list atlases_in,
+               nb::handle strokes_in, nb::handle lit_in, nb::handle lit_ranges_in,
+               nb::handle rules_in, nb::handle boxes_in, nb::handle box_ranges_in,
+               nb::handle cosines_in, nb::handle sines_in) {
   Arrays arrays;
   const auto eyes = arrays.read<Eye>(eyes_in);
   const auto strokes = arrays.read<Stroke>(strokes_in);
@@ -122,9 +125,9 @@ nb::tuple emit(int width, int height, nb::handle eyes_in, nb::list atlases_in, n
         emit_boxes(sample, camera, rule, part(boxes, rows), part(cosines, rows).data,
                    part(sines, rows).data, call, tables);
       }
-      starts.insert(starts.end(), {int(tables.lines.size() / LINE_COLUMNS),
-                                   int(tables.agents.size() / AGENT_COLUMNS),
-                                   int(tables.vertices.size())});
+      starts.insert(starts.end(),
+                    {int(tables.lines.size() / LINE_COLUMNS),
+                     int(tables.agents.size() / AGENT_COLUMNS), int(tables.vertices.size())});
     }
   }
   return nb::make_tuple(Lines::lend(tables.lines), Agents::lend(tables.agents),

@@ -101,7 +101,9 @@ class Renderer(ABC):
         options: dict[str, Any] = {"dtype": dtype, "out": out, "mean": mean, "std": std}
         options["memory_format"] = memory_format
         if torch.compiler.is_compiling():
-            return torch.compiler.disable(Renderer.draw)(self, batch, device, scale=scale, **options)
+            return torch.compiler.disable(Renderer.draw)(
+                self, batch, device, scale=scale, **options
+            )
         canvas = self._canvas()
         canvas.check(batch)
         return canvas.draw(batch, canvas.window(scale), device, **options)

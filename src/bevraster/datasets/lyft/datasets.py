@@ -79,7 +79,10 @@ class EgoDataset(SceneDataset):
 
     def _take_snapshot(self) -> list[bytes] | None:
         """l5kit's simulator edits single scenes in memory between samples."""
-        if not (self._is_ego and source.is_in_memory(self.dataset)) or len(self.dataset.scenes) != 1:
+        if (
+            not (self._is_ego and source.is_in_memory(self.dataset))
+            or len(self.dataset.scenes) != 1
+        ):
             return None
         return [getattr(self.dataset, name).tobytes() for name in source.ARRAYS]
 
@@ -93,12 +96,16 @@ class EgoDataset(SceneDataset):
     def _picks(self, indices: Array) -> Array:
         starts = self._scene_starts()
         scenes = starts.searchsorted(indices, "right") - 1
-        return make_picks(scenes, indices - starts[scenes], np.full(len(indices), records.EGO_TRACK))
+        return make_picks(
+            scenes, indices - starts[scenes], np.full(len(indices), records.EGO_TRACK)
+        )
 
     def _read_targets(self, picks: Array, is_ego: bool) -> Targets:
         targets = super()._read_targets(picks, is_ego)
         if is_ego:
-            targets.yaw_rad = self._tables["frames"]["ego_yaw"][targets.starts["frames"] + picks["frame"]]
+            targets.yaw_rad = self._tables["frames"]["ego_yaw"][
+                targets.starts["frames"] + picks["frame"]
+            ]
             targets.extent_m[:] = records.EGO_EXTENT_M
         if self.perturbation is None:
             return targets
@@ -245,7 +252,9 @@ class AgentDataset(EgoDataset):
         def choose(scene: int) -> Array:
             return self._choose(scene, lambda _, rows: mask[rows])
 
-        self._selection = select(self._tables, hashlib.sha256(np.packbits(mask)).hexdigest(), choose)
+        self._selection = select(
+            self._tables, hashlib.sha256(np.packbits(mask).data).hexdigest(), choose
+        )
         if len(self) < np.count_nonzero(mask):
             row = np.flatnonzero(mask & ~self.agents_mask)[0]
             raise ValueError(

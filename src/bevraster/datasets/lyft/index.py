@@ -18,7 +18,7 @@ from bevraster.datasets.lyft.source import (
 )
 from bevraster.datasets.scenes import SCENE_TABLES, Tables, make_scene, with_progress
 
-# One for each box: its row among the source's agents, from the scene's first, and the mask's counts.
+# For each box: its row in the source's agents, from the scene's first, and the mask's counts.
 CHOICE = np.dtype([("row", "u4"), ("past", "u2"), ("future", "u2")])
 _LAYOUT = {**SCENE_TABLES, "choices": CHOICE}
 

@@ -11,7 +11,7 @@ MIN_AREA_M2 = 0.01
 
 
 def steady_frames(boxes: Array, frames: Array, passes: Array, ego_xy: Array) -> Array:
-    """Nx2 (past, future) counts, for boxes sorted by frame. It compares in float32, as l5kit does."""
+    """Nx2 (past, future) counts, for boxes sorted by frame. Like l5kit, it works in float32."""
     x, y = (boxes["xy"][:, axis] - ego_xy[:, axis][frames] for axis in (0, 1))
     usable = passes & (np.sqrt(x * x + y * y) < MAX_DISTANCE_M)
     rows = np.flatnonzero(usable)

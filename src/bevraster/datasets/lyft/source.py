@@ -24,7 +24,7 @@ _BLOSC_HEADER = struct.Struct("<4xI4xI")  # decoded size, stored size
 
 
 class ZarrRows:
-    """A zarr array whose chunks are read here: zarr takes a lost one for zeros, a cut one for noise."""
+    """A zarr array whose chunks are read here, because zarr takes a lost one for zeros."""
 
     def __init__(self, folder: Path) -> None:
         import zarr
@@ -136,7 +136,9 @@ def open_source(given: Any) -> Any:
     for attribute, (name, dtype) in ARRAYS.items():
         rows = arrays[attribute] = ZarrRows(path / name)
         if rows.dtype != dtype or len(rows.shape) != 1:
-            raise ValueError(f"{path / name} does not hold Lyft's {name}: its dtype is {rows.dtype}")
+            raise ValueError(
+                f"{path / name} does not hold Lyft's {name}: its dtype is {rows.dtype}"
+            )
     return Source(str(path), **arrays)
 
 
@@ -154,7 +156,9 @@ class Rows(NamedTuple):
         """`rows` must be ascending."""
         starts = starts_of(np.array([len(piece) for piece in self.pieces]))
         parts = np.split(rows, rows.searchsorted(starts[1:-1]))
-        return join([take(p, part - s) for p, part, s in zip(self.pieces, parts, starts, strict=False)])
+        return join(
+            [take(p, part - s) for p, part, s in zip(self.pieces, parts, starts, strict=False)]
+        )
 
     def all(self) -> Array:
         return join(self.pieces)
@@ -182,7 +186,9 @@ def read_intervals(source: Any, attribute: str, intervals: Array) -> Rows:
 
 
 def read_scene_frames(source: Any, scene: int) -> Array:
-    return read_intervals(source, "frames", source.scenes[scene]["frame_index_interval"][None]).all()
+    return read_intervals(
+        source, "frames", source.scenes[scene]["frame_index_interval"][None]
+    ).all()
 
 
 def copy_scene(source: Any, scene: int) -> tuple[Source, Array]:

@@ -52,7 +52,11 @@ class Streets:
             self._add_junction(node, ways, roads, random.uniform(0, CYCLE_S))
 
     def _add_junction(
-        self, node: complex, ways: list[complex], roads: dict[tuple[complex, complex], int], at_s: float
+        self,
+        node: complex,
+        ways: list[complex],
+        roads: dict[tuple[complex, complex], int],
+        at_s: float,
     ) -> None:
         for arm in ways:
             signal = None

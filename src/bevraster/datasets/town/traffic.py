@@ -37,10 +37,11 @@ def _route(
     streets: Streets, random: np.random.Generator, lane: int, left_m: float, points: int
 ) -> tuple[Array, Array]:
     """Evenly spaced places, as complex numbers, and the signal that guards each one, or -1."""
-    lines, gates, length = [], [], 0.0
+    lines: list[Array] = []
+    gates, length = [], 0.0
     while length < points * _SPACING_M + 20:
         line = streets.lanes[lane].beside(left_m) @ [1, 1j]
-        gates.append((sum(map(len, lines)), streets.lanes[lane].signal))
+        gates.append((sum(len(one) for one in lines), streets.lanes[lane].signal))
         lines.append(line[:-1])
         length += np.abs(np.diff(line)).sum()
         lane = random.choice(streets.lanes[lane].following)
@@ -65,7 +66,9 @@ def simulate(streets: Streets, random: np.random.Generator, steps: int) -> Traff
     ]
     paths, gates = (np.array(part) for part in zip(*routes, strict=True))
     gates[kinds == PEDESTRIAN] = -1
-    ahead = np.minimum.accumulate(np.where(gates < 0, points - 1, np.arange(points))[:, ::-1], axis=1)
+    ahead = np.minimum.accumulate(
+        np.where(gates < 0, points - 1, np.arange(points))[:, ::-1], axis=1
+    )
     next_gate = ahead[:, ::-1]
     headings = np.unwrap(np.angle(np.gradient(paths, axis=1)))
 
@@ -103,7 +106,9 @@ def simulate(streets: Streets, random: np.random.Generator, steps: int) -> Traff
         along = along + speed * STEP_S
 
     positions, yaws, velocities, colors = map(np.array, zip(*history[_WARM_UP_STEPS:], strict=True))
-    extents = np.array([_KINDS[kind][3] for kind in kinds]) * random.uniform(0.9, 1.1, (len(kinds), 3))
+    extents = np.array([_KINDS[kind][3] for kind in kinds]) * random.uniform(
+        0.9, 1.1, (len(kinds), 3)
+    )
     return Traffic(
         kinds,
         extents,

@@ -62,7 +62,9 @@ def read_map(scenario: Any, lit: Array) -> dict[str, Array]:
     _add_lanes(builder, bodies["lane"], _signal(np.array(lane_ids, np.int64)), lit)
     for kind, element in (("road_line", Element.ROAD_LINE), ("road_edge", Element.ROAD_EDGE)):
         lines = _lines(bodies[kind])
-        types = [_DIVIDERS.get(b.type, 0) if kind == "road_line" else roads.CURB for b in bodies[kind]]
+        types = [
+            _DIVIDERS.get(b.type, 0) if kind == "road_line" else roads.CURB for b in bodies[kind]
+        ]
         owner, points, counts = roads.cut(lines.counts, _LINE_PIECE_SEGMENTS)
         builder.add(element, Lines(lines.points[points], counts), np.array(types, np.uint8)[owner])
     for kind, element in _AREAS.items():

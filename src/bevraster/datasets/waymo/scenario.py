@@ -20,7 +20,7 @@ def read_scene(record: Record) -> dict[str, Array]:
     data = read_record(record)
     if _is_example(data):
         raise ValueError(
-            f"{record.path} is in Waymo's tf.Example format, whose maps are truncated; use the "
+            f"{record.path} is in Waymo's tf.Example format; download the "
             "Scenario format, from the motion dataset's `scenario` folder, not `tf_example`"
         )
     try:
@@ -42,7 +42,9 @@ def _is_example(data: bytes) -> bool:
 def _to_tables(scenario: Any) -> dict[str, Array]:
     tracks, steps = scenario.tracks, len(scenario.timestamps_seconds)
     if not 0 <= scenario.current_time_index < steps:
-        raise ValueError(f"current_time_index {scenario.current_time_index} is not in {steps} steps")
+        raise ValueError(
+            f"current_time_index {scenario.current_time_index} is not in {steps} steps"
+        )
     if any(len(track.states) > steps for track in tracks):
         raise ValueError("a track has more states than there are timestamps")
     wanted = [prediction.track_index for prediction in scenario.tracks_to_predict]

@@ -1,4 +1,4 @@
-"""TFRecord files. A record is its length, the length's checksum, its data and the data's checksum."""
+"""TFRecord files. A record is its length and then its data, each followed by a checksum."""
 
 import struct
 from pathlib import Path

@@ -1,0 +1,44 @@
+# Each target installs what it needs into $(VENV).
+PYTHON ?= python3
+VENV ?= .venv
+TORCH ?= torch==2.13.0
+
+BIN := $(VENV)/bin
+BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard src/bevraster/*/*.h src/bevraster/*/*.cpp)
+
+.PHONY: demo test test-gpu lint bench check-install
+
+demo: $(VENV)/.installed
+	$(BIN)/bevraster demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(ARGS)
+
+test-gpu: $(VENV)/.dev
+	$(BIN)/bevraster doctor
+	$(BIN)/pytest -m gpu $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+check-install:
+	PYTHON='$(PYTHON)' TORCH='$(TORCH)' bash .ci/check-install
+
+$(VENV)/.torch:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install '$(TORCH)'
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.torch $(BUILD_INPUTS)
+	$(BIN)/pip install -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.torch $(BUILD_INPUTS)
+	$(BIN)/pip install -e '.[dev]'
+	$(BIN)/pip install --no-deps l5kit==1.5.0
+	touch $@ $(VENV)/.installed
