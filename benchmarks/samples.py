@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, RandomSampler
+from torch.utils.data import ConcatDataset, DataLoader, RandomSampler, Subset
 
 import bevraster as br
 from benchmarks import opencv_baseline
@@ -30,6 +30,9 @@ def one_core(s: Setting) -> Iterator[Row]:
         {
             "l5kit": work(s.run_stock, 1),
             "worker": work(s.batch, 20),
+            "singly": work(
+                lambda: s.batch(Subset(ConcatDataset([s.dataset]), range(len(s.dataset)))), 1
+            ),
             "float32": work(lambda: draw(s.batch(), out=floats)),
             "uint8": work(lambda: draw(s.batch(), out=bytes_)),
             "fresh": work(lambda: draw(s.batch())),
@@ -42,6 +45,7 @@ def one_core(s: Setting) -> Iterator[Row]:
     peer = t["l5kit"]
     yield Row("l5kit, whole sample", duration(peer))
     yield faster("Worker side: read, build, emit, collate", t["worker"], peer, "100x")
+    yield faster("Worker side, a sample at a time, as in ConcatDataset", t["singly"], peer)
     yield faster("Whole CPU path, reused float32", t["float32"], peer, "15x")
     yield faster("Whole CPU path, reused uint8", t["uint8"], peer)
     yield faster("Whole CPU path, fresh float32", t["fresh"], peer)

@@ -117,4 +117,4 @@ def test_a_video_that_fails_midway_leaves_the_old_file(run, zarr_path, tmp_path,
 def test_the_benchmark_runs_and_fills_its_table(av2, waymo):
     options = ["--quick", "--scale", "--av2", av2, "--waymo", waymo]
     out = python("-m", "benchmarks", *options, cwd=CHECKOUT).stdout
-    assert len(re.findall(r"\| [\d.]+x l5kit \|", out)) == 11 and "registers" in out
+    assert len(re.findall(r"\| [\d.]+x l5kit \|", out)) == 12 and "registers" in out

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from unittest import mock
 
 import click
 import torch
@@ -32,11 +31,13 @@ _COUNT = click.IntRange(1)
 @contextlib.contextmanager
 def scratch_root() -> Iterator[Path]:
     """A place for a town. It is deleted afterwards, and so is its index."""
-    with (
-        tempfile.TemporaryDirectory(prefix="bevraster-") as folder,
-        mock.patch.dict(os.environ, {FOLDER_VARIABLE: str(Path(folder, "cache"))}),
-    ):
-        yield Path(folder, "town")
+    before = os.environ.get(FOLDER_VARIABLE, "")  # empty is as good as unset
+    with tempfile.TemporaryDirectory(prefix="bevraster-") as folder:
+        os.environ[FOLDER_VARIABLE] = str(Path(folder, "cache"))
+        try:
+            yield Path(folder, "town")
+        finally:
+            os.environ[FOLDER_VARIABLE] = before
 
 
 @click.command()

@@ -45,7 +45,9 @@ class Strict(BaseModel):
 class Section(BaseModel):
     """A part of an l5kit config. It keeps the user's own keys, and reads like l5kit's dict."""
 
-    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="allow", allow_inf_nan=False, protected_namespaces=()
+    )
 
     @model_validator(mode="before")
     @classmethod

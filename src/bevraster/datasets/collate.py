@@ -46,8 +46,11 @@ def collate(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         raise ValueError("collate needs at least one sample")
     if isinstance(samples, Samples) and samples.apart is None:
         geometry = {} if samples.geometry is None else samples.geometry.arrays()
-        # The geometry is not copied: samples that are taken apart later get copies of it.
-        return _to_tensors({key: a.copy() for key, a in samples.stacked.items()} | geometry)
+        # Geometry and pixels are too large to copy for a sample that nobody has looked at.
+        keys = {key: a if key == "image" else a.copy() for key, a in samples.stacked.items()}
+        return _to_tensors(keys | geometry)
+    if not isinstance(samples[0], Mapping):
+        raise TypeError(f"collate takes samples that are dicts, not {type(samples[0]).__name__}")
 
     arrays: dict[str, Array] = {}
     others: dict[str, Any] = {}
