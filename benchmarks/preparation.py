@@ -100,7 +100,12 @@ def scale(s: Setting, counts: tuple[int, int], samples: int) -> Iterator[Row]:
         dataset = datasets[str(counts[1])]
         sampler = RandomSampler(dataset, True, samples)
         loader = DataLoader(
-            dataset, BATCH_SIZE, sampler=sampler, num_workers=1, collate_fn=_collate_and_weigh
+            dataset,
+            BATCH_SIZE,
+            sampler=sampler,
+            num_workers=1,
+            collate_fn=_collate_and_weigh,
+            multiprocessing_context="spawn",
         )
         memory = [megabytes for _, megabytes in loader]
         growth = f"{memory[-1] - memory[len(memory) // 10]:+.1f} MB after the first tenth"

@@ -10,7 +10,7 @@
 namespace bev {
 
 // Below this size the output is likely to be read from the cache, so it is left there.
-constexpr i64 STREAMING_BYTES = 16 << 20;
+constexpr i64 STREAMING_BYTES = 4 << 20;
 
 inline bool has_avx2() {
 #if defined(__x86_64__)

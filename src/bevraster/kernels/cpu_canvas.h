@@ -201,7 +201,7 @@ class Canvas {
   static BEV_FN void draw_image(const Job job, int sample, Plane<u32>& plane) {
     double matrix[9] = {};
     if (job.image) std::copy_n(job.image_from_raster + 9LL * sample, 9, matrix);
-    // Three short loops, of which the first and last vectorise.
+    // Short loops, of which all but the reading vectorise.
     constexpr int RUN = 32;
     Vertex at[RUN];
     u32 a[RUN], b[RUN], c[RUN], d[RUN];
@@ -210,7 +210,12 @@ class Canvas {
       for (int y = 0; y < job.height; ++y) {
         u32* const row = plane.row(y) + left;
         for (int i = 0; i < RUN; ++i) at[i] = image_position(matrix, left + i, y);
-        for (int i = 0; i < count; ++i) read_image(job, at[i], a[i], b[i], c[i], d[i]);
+        u32 inside = 1;
+        for (int i = 0; i < RUN; ++i) inside &= is_well_inside(job, at[i]);
+        if (inside)
+          for (int i = 0; i < count; ++i) read_inside(job, at[i], a[i], b[i], c[i], d[i]);
+        else
+          for (int i = 0; i < count; ++i) read_image(job, at[i], a[i], b[i], c[i], d[i]);
         for (int i = 0; i < count; ++i) row[i] = bilinear(at[i], a[i], b[i], c[i], d[i]);
       }
     }

@@ -162,16 +162,23 @@ BEV_FN Vertex image_position(const double* m, int x, int y) {
   return {int(near ? u : 0), int(near ? v : 0)};
 }
 
-// The four pixels around a position, in reading order. Beyond its edge the image is black.
+BEV_FN bool is_well_inside(const Job& job, Vertex position) {
+  const int right = position.x >> 8, bottom = position.y >> 8;
+  return (right > 0) & (right < job.image_width) & (bottom > 0) & (bottom < job.image_height);
+}
+
+// The four pixels around a position that is well inside the image, in reading order.
+BEV_FN void read_inside(const Job& job, Vertex position, u32& a, u32& b, u32& c, u32& d) {
+  const u32* below = job.image + i64(position.y >> 8) * job.image_width + (position.x >> 8);
+  const u32* above = below - job.image_width;
+  a = above[-1], b = above[0], c = below[-1], d = below[0];
+}
+
+// The same for any position. Beyond its edge the image is black.
 BEV_FN void read_image(const Job& job, Vertex position, u32& a, u32& b, u32& c, u32& d) {
   const u32 x = (position.x >> 8) - 1, y = (position.y >> 8) - 1;
   const u32 width = job.image_width, height = job.image_height;
   const i64 at = i64(int(y)) * width + int(x);
-  if (x < width && x + 1 < width && y < height && y + 1 < height) {
-    a = job.image[at], b = job.image[at + 1];
-    c = job.image[at + width], d = job.image[at + width + 1];
-    return;
-  }
   a = x < width && y < height ? job.image[at] : 0;
   b = x + 1 < width && y < height ? job.image[at + 1] : 0;
   c = x < width && y + 1 < height ? job.image[at + width] : 0;

@@ -89,8 +89,8 @@ def ego_boxes(frames: Array) -> Array:
     xy = frames["ego_translation"][:, :2]
     boxes["xy"], boxes["yaw"], boxes["extent"] = xy, ego_yaws(frames), EGO_EXTENT_M
     if len(frames) > 1:
-        elapsed_s = np.diff(frames["timestamp"])[:, None] * 1e-9
-        velocity = np.diff(xy, axis=0) / np.where(elapsed_s > 0, elapsed_s, np.inf)
+        elapsed_s = (frames["timestamp"][1:] - frames["timestamp"][:-1])[:, None] * 1e-9
+        velocity = (xy[1:] - xy[:-1]) / np.where(elapsed_s > 0, elapsed_s, np.inf)
         boxes["velocity"][1:] = to_centimetres_per_second(velocity)
         boxes["velocity"][0] = boxes["velocity"][1]
     boxes["track"], boxes["label"], boxes["flags"] = EGO_TRACK, Label.VEHICLE, _SHOWN
