@@ -3,6 +3,7 @@
 import pickle
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -93,18 +94,25 @@ def drop_in(s: Setting) -> Iterator[Row]:
 
 def two_threads(s: Setting) -> Iterator[Row]:
     batch = s.batch()
-    out = s.rasterizer.draw(batch)
+    outs = [s.rasterizer.draw(batch) for _ in range(2)]
 
-    def work(threads: int) -> Work:
-        def run() -> None:
-            torch.set_num_threads(threads)
-            s.rasterizer.draw(batch, out=out)
+    def draw(threads: int, out: torch.Tensor = outs[0]) -> None:
+        torch.set_num_threads(threads)
+        s.rasterizer.draw(batch, out=out)
 
-        return Work(run, BATCH_SIZE, 3)
-
-    t = race({"two": work(2), "one": work(1)}, 3 * s.rounds, time.perf_counter)
-    ratio = f"{t['one'] / t['two']:.2f}x one thread"
-    yield Row("CPU drawing on two threads, wall time", duration(t["two"]), ratio, "1.7x")
+    # Two draws that share nothing show how much a second core gives on this machine, just now.
+    with ThreadPoolExecutor(2) as pool:
+        contestants = {
+            "two": Work(lambda: draw(2), BATCH_SIZE),
+            "one": Work(lambda: draw(1), BATCH_SIZE),
+            "apart": Work(lambda: list(pool.map(draw, (1, 1), outs)), 2 * BATCH_SIZE),
+        }
+        t = race(contestants, 25 * s.rounds, time.perf_counter)
+    for name, measure, target in (
+        ("two", "CPU drawing on two threads, wall time", "1.7x"),
+        ("apart", "Two separate one-thread draws at once, wall time", ""),
+    ):
+        yield Row(measure, duration(t[name]), f"{t['one'] / t[name]:.2f}x one thread", target)
 
 
 def data_loader(s: Setting) -> Iterator[Row]:
