@@ -36,4 +36,5 @@ def join(parts: list[Array]) -> Array:
     dtype = parts[0].dtype
     if dtype.names is None:
         return np.concatenate(parts)
-    return np.concatenate([part.view(f"V{dtype.itemsize}") for part in parts]).view(dtype)
+    whole = np.dtype((np.void, dtype.itemsize))
+    return np.concatenate([part.view(whole) for part in parts]).view(dtype)

@@ -50,6 +50,19 @@ def test_large_outputs_which_are_streamed_hold_the_same_values(memory_town, layo
     assert torch.equal(images, with_opencv(rasterizer, batch) / 255)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_streamed_imagery_holds_the_bytes_of_single_samples(memory_town, dtype, layout):
+    cfg, indices = config(map_type="py_satellite", raster_size=(221, 203)), range(0, 70, 14)
+    rasterizer, batch = setting(memory_town, cfg, indices)
+    dataset = br.EgoDataset(cfg, memory_town[1], rasterizer)
+    singles = [rasterizer.draw(batch_of(dataset, [i]), dtype=torch.uint8) for i in indices]
+    expected = torch.cat(singles)
+    assert singles[0].nbytes < 4 << 20 < expected.nbytes and expected[:, -3:].any()
+    images = rasterizer.draw(batch, dtype=dtype, memory_format=layout)
+    assert torch.equal(images, expected if dtype == torch.uint8 else (expected / 255).to(dtype))
+
+
 @pytest.mark.parametrize("map_type", ["py_satellite", "outline"])
 @pytest.mark.parametrize("scale", [1, 0.7])
 def test_every_back_end_draws_the_cpus_bytes(device, memory_town, monkeypatch, map_type, scale):

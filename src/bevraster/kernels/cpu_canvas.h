@@ -155,6 +155,11 @@ BEV_FN void for_each_contour(const Job& job, int table, int sample, Visit visit)
   }
 }
 
+// `index` may be beyond the array: a prefetch cannot fault.
+BEV_FN void prefetch(const u32* array, i64 index) {
+  __builtin_prefetch(reinterpret_cast<const void*>(size_t(array) + size_t(index) * sizeof(u32)));
+}
+
 class Canvas {
  public:
   explicit Canvas(const Job& job)
@@ -201,6 +206,10 @@ class Canvas {
   static BEV_FN void draw_image(const Job job, int sample, Plane<u32>& plane) {
     double matrix[9] = {};
     if (job.image) std::copy_n(job.image_from_raster + 9LL * sample, 9, matrix);
+    // A turned raster crosses the image's rows, which the processor cannot foresee. So the pixels
+    // that are needed a few rows later are asked for early.
+    const i64 ahead = image_index(job, image_position(matrix, job.width / 2, job.height / 2 + 8)) -
+                      image_index(job, image_position(matrix, job.width / 2, job.height / 2));
     // Short loops, of which all but the reading vectorise.
     constexpr int RUN = 32;
     Vertex at[RUN];
@@ -210,6 +219,7 @@ class Canvas {
       for (int y = 0; y < job.height; ++y) {
         u32* const row = plane.row(y) + left;
         for (int i = 0; i < RUN; ++i) at[i] = image_position(matrix, left + i, y);
+        for (int i = 0; i < RUN; i += 2) prefetch(job.image, image_index(job, at[i]) + ahead);
         u32 inside = 1;
         for (int i = 0; i < RUN; ++i) inside &= is_well_inside(job, at[i]);
         if (inside)

@@ -49,7 +49,8 @@ template <class Element> class Writer {
     if (job.channels_last) return write_channels_last(job, sample, canvas);
     canvas.for_each_plane([&](auto& plane) {
       for (int d = 0; d < job.channel[plane.channel].depth; ++d)
-        write_channel(job, sample, plane, d);
+        if (job.channel[plane.channel].imagery) write_imagery(job, sample, plane, d);
+        else write_channel(job, sample, plane, d);
     });
   }
 
@@ -99,6 +100,20 @@ template <class Element> class Writer {
       for (int y = 0; y < rows; ++y)
         if (plane.is_dirty(top + y)) patch(job, plane, d, top + y, to + y * job.width, 1);
       if (copy_) copy_(out, to, rows * job.width * sizeof(Element));
+    }
+  }
+
+  // Imagery has no background to skip.
+  template <class Pixel>
+  BEV_FN void write_imagery(const Job& job, int sample, Plane<Pixel>& plane, int d) {
+    const u32* const level = job.levels + (plane.channel + d) * 256;
+    for (int y = 0; y < job.height; ++y) {
+      const u8* const bytes = reinterpret_cast<const u8*>(plane.row(y)) + d;
+      Element* const out = output(job, sample, plane.channel + d, y);
+      Element* const to = copy_ ? stage_.data() : out;
+#pragma GCC unroll 8
+      for (int x = 0; x < job.width; ++x) to[x] = Element(level[bytes[x * sizeof(Pixel)]]);
+      if (copy_) copy_(out, to, job.width * sizeof(Element));
     }
   }
 

@@ -167,9 +167,14 @@ BEV_FN bool is_well_inside(const Job& job, Vertex position) {
   return (right > 0) & (right < job.image_width) & (bottom > 0) & (bottom < job.image_height);
 }
 
+// The pixel below and to the right of a position.
+BEV_FN i64 image_index(const Job& job, Vertex position) {
+  return i64(position.y >> 8) * job.image_width + (position.x >> 8);
+}
+
 // The four pixels around a position that is well inside the image, in reading order.
 BEV_FN void read_inside(const Job& job, Vertex position, u32& a, u32& b, u32& c, u32& d) {
-  const u32* below = job.image + i64(position.y >> 8) * job.image_width + (position.x >> 8);
+  const u32* below = job.image + image_index(job, position);
   const u32* above = below - job.image_width;
   a = above[-1], b = above[0], c = below[-1], d = below[0];
 }

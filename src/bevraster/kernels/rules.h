@@ -117,13 +117,12 @@ BEV_FN Smooth to_smooth(Point a, Point b) {
 // Position across at a cell: the middle pixel is this >> 16.
 BEV_FN int across(const Smooth& s, int cell) { return s.offset + (cell - s.first) * s.slope; }
 
-// A cell's strength. The two cells at each end fade by how much of them the segment covers.
+// A cell's strength. The two cells at each end fade by how much of them the segment covers, and in
+// a segment so short that a cell belongs to both ends, the two losses add up.
 BEV_FN int strength(const Smooth& s, int cell) {
-  const int head = cell - s.first, tail = s.last - cell;
-  const int start = head < 2 ? 124 + 128 * head - 8 * (s.phases & 15) : 256;
-  const int end = tail < 2 ? 4 + 128 * tail + 8 * (s.phases >> 4) : 256;
-  const int both = (head < 2 && tail < 2) ? start + end - 252 : lesser(start, end);
-  return both * s.gain >> 8;
+  const int start = 124 + 128 * (cell - s.first) - 8 * (s.phases & 15);
+  const int end = 4 + 128 * (s.last - cell) + 8 * (s.phases >> 4);
+  return lesser(lesser(start, end), lesser(start + end - 252, 256)) * s.gain >> 8;
 }
 
 // Which column of WEIGHT a position takes.

@@ -1,5 +1,6 @@
 """An aerial image, and where each raster lies on it."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ class Imagery:
 
     def __init__(self, load_rgbx: Callable[[], Array], aerial_from_world: Array) -> None:
         self._load_rgbx = load_rgbx
-        self._aerial_from_world = aerial_from_world  # 4x4, to (row, column)
+        self._image_from_world = aerial_from_world[[1, 0]]  # its first rows give (row, column)
         self._pixel_size_m = float(np.mean(1 / np.linalg.norm(aerial_from_world[:2, :3], axis=1)))
         self._pixels: dict[torch.device, torch.Tensor] = {}
 
@@ -36,16 +37,23 @@ class Imagery:
         l5kit cuts out a square, turns it, trims it, resizes it and trims it again, rounding to
         whole pixels at each cut. This is the one warp that those steps add up to.
         """
-        width, height = camera.size_px
-        side = max(width, height)
-        inner = max(round(side * camera.pixel_size_m / self._pixel_size_m), 1)
-        outer = int(np.ceil(inner * np.sqrt(2)))
-        scale = inner / side
-        offset = scale * ((side - camera.size_px) // 2 + 0.5) - 0.5
-        offset += (outer - inner) // 2 - outer / 2
-        turned_from_raster = np.array([[scale, 0, offset[0]], [0, scale, offset[1]], [0, 0, 1]])
-        if not camera.origin_at_bottom:
-            turned_from_raster = turned_from_raster @ [[1, 0, 0], [0, -1, height - 1], [0, 0, 1]]
-        matrix = self._aerial_from_world[[1, 0]]
+        outer, turned_from_raster = _trimming(camera, self._pixel_size_m)
+        matrix = self._image_from_world
         pivot = np.floor(centre_m @ matrix[:, :3].T + matrix[:, 3] - outer // 2) + outer / 2
         return poses(pivot, np.cos(yaw_rad), -np.sin(yaw_rad)) @ turned_from_raster
+
+
+@functools.lru_cache(maxsize=16)
+def _trimming(camera: Camera, image_pixel_size_m: float) -> tuple[int, Array]:
+    """The side of l5kit's first square, and the matrix from the raster to that square, turned."""
+    width, height = camera.size_px
+    side = max(width, height)
+    inner = max(round(side * camera.pixel_size_m / image_pixel_size_m), 1)
+    outer = int(np.ceil(inner * np.sqrt(2)))
+    scale = inner / side
+    offset = scale * ((side - camera.size_px) // 2 + 0.5) - 0.5
+    offset += (outer - inner) // 2 - outer / 2
+    turned_from_raster = np.array([[scale, 0, offset[0]], [0, scale, offset[1]], [0, 0, 1]])
+    if not camera.origin_at_bottom:
+        turned_from_raster = turned_from_raster @ [[1, 0, 0], [0, -1, height - 1], [0, 0, 1]]
+    return outer, turned_from_raster
