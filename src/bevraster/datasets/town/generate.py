@@ -1,6 +1,7 @@
 """Writes the town as a Lyft data root, with scenes as one of its cars would perceive them."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,19 @@ _CLUTTER_PER_FRAME = 40  # about 70% of Lyft's rows are of unknown objects
 _LABEL_COLUMNS = np.array([records.CAR, records.CYCLIST, records.PEDESTRIAN])
 
 
+@contextlib.contextmanager
+def _repeatable_compression() -> Iterator[None]:
+    """Blosc's threads store a chunk's blocks in whichever order they finish."""
+    from zarr import blosc
+
+    before, blosc.use_threads = blosc.use_threads, False
+    try:
+        yield
+    finally:
+        blosc.use_threads = before
+
+
+@_repeatable_compression()
 def generate_town(root: Path, splits: Mapping[str, int], frames: int = 248, seed: int = 0) -> None:
     """Writes the maps, and scenes/NAME.zarr with this many scenes for each split."""
     import zarr
