@@ -206,6 +206,7 @@ class Canvas {
   static BEV_FN void draw_image(const Job job, int sample, Plane<u32>& plane) {
     double matrix[9] = {};
     if (job.image) std::copy_n(job.image_from_raster + 9LL * sample, 9, matrix);
+    const bool affine = matrix[6] == 0 && matrix[7] == 0 && matrix[8] == 1;
     // A turned raster crosses the image's rows, which the processor cannot foresee. So the pixels
     // that are needed a few rows later are asked for early.
     const i64 ahead = image_index(job, image_position(matrix, job.width / 2, job.height / 2 + 8)) -
@@ -218,7 +219,10 @@ class Canvas {
       const int count = lesser(+RUN, job.width - left);
       for (int y = 0; y < job.height; ++y) {
         u32* const row = plane.row(y) + left;
-        for (int i = 0; i < RUN; ++i) at[i] = image_position(matrix, left + i, y);
+        if (affine)
+          for (int i = 0; i < RUN; ++i) at[i] = image_position(matrix, left + i, y, true);
+        else
+          for (int i = 0; i < RUN; ++i) at[i] = image_position(matrix, left + i, y);
         for (int i = 0; i < RUN; i += 2) prefetch(job.image, image_index(job, at[i]) + ahead);
         u32 inside = 1;
         for (int i = 0; i < RUN; ++i) inside &= is_well_inside(job, at[i]);

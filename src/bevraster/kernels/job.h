@@ -153,9 +153,10 @@ BEV_FN i64 element_index(const Job& job, int sample, int channel, int y, int x) 
 }
 
 // Where a pixel lies on the image, in 1/256 pixel, with one pixel added so that it is not negative.
-// It is (0, 0), which is black, if that is nowhere near.
-BEV_FN Vertex image_position(const double* m, int x, int y) {
-  const double w = m[6] * x + (m[7] * y + m[8]), scale = 256 / w;
+// It is (0, 0), which is black, if that is nowhere near. `affine` says that the last row is
+// (0, 0, 1), which saves a division and changes no bit.
+BEV_FN Vertex image_position(const double* m, int x, int y, bool affine = false) {
+  const double w = affine ? 1 : m[6] * x + (m[7] * y + m[8]), scale = 256 / w;
   const double u = (m[0] * x + (m[1] * y + m[2])) * scale + 256.5;
   const double v = (m[3] * x + (m[4] * y + m[5])) * scale + 256.5;
   const bool near = (w > 0) & (u > 0) & (u < 2147483647.0) & (v > 0) & (v < 2147483647.0);
@@ -190,11 +191,12 @@ BEV_FN void read_image(const Job& job, Vertex position, u32& a, u32& b, u32& c, 
   d = x + 1 < width && y + 1 < height ? job.image[at + width + 1] : 0;
 }
 
-// Goes `part` / 256 of the way from one RGBX pixel to another, two channels at a time.
+// Goes `part` / 256 of the way from one RGBX pixel to another, two channels at a time. A
+// negative difference borrows from its neighbour, and the sum pays that back.
 BEV_FN u32 mix(u32 a, u32 b, u32 part) {
   constexpr u32 mask = 0x00FF00FF, half = 0x00800080;
-  const u32 even = (a & mask) * (256 - part) + (b & mask) * part + half;
-  const u32 odd = (a >> 8 & mask) * (256 - part) + (b >> 8 & mask) * part + half;
+  const u32 even = ((a & mask) << 8) + ((b & mask) - (a & mask)) * part + half;
+  const u32 odd = (a & ~mask) + ((b >> 8 & mask) - (a >> 8 & mask)) * part + half;
   return (even >> 8 & mask) | (odd & ~mask);
 }
 
