@@ -26,9 +26,13 @@ def ranges_of(starts: Array) -> Array:
     return np.stack([starts[:-1], starts[1:]], axis=1)
 
 
+def _opaque(dtype: np.dtype[Any]) -> np.dtype[np.void]:
+    return np.dtype((np.void, dtype.itemsize))
+
+
 def take(records: Array, indices: Array) -> Array:
     """`records[indices]`, copying whole records: NumPy would go field by field."""
-    return records.view(f"V{records.itemsize}").take(indices).view(records.dtype)
+    return records.view(_opaque(records.dtype)).take(indices).view(records.dtype)
 
 
 def join(parts: list[Array]) -> Array:
@@ -36,5 +40,5 @@ def join(parts: list[Array]) -> Array:
     dtype = parts[0].dtype
     if dtype.names is None:
         return np.concatenate(parts)
-    whole = np.dtype((np.void, dtype.itemsize))
+    whole = _opaque(dtype)
     return np.concatenate([part.view(whole) for part in parts]).view(dtype)

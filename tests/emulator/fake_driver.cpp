@@ -70,11 +70,17 @@ int cuLaunchKernel(size_t function, unsigned blocks, unsigned grid_y, unsigned g
 int cuGetProcAddress_v2(const char* name, void** function, int, size_t, int* status) {
   *function = nullptr;
 #define OFFER(f) \
-  if (!std::strcmp(name, #f)) *function = reinterpret_cast<void*>(f);
-  OFFER(cuInit)
-  OFFER(cuDeviceGet) OFFER(cuDeviceGetAttribute) OFFER(cuDevicePrimaryCtxRetain)
-      OFFER(cuCtxPushCurrent) OFFER(cuCtxPopCurrent) OFFER(cuModuleLoadData)
-          OFFER(cuModuleGetFunction) OFFER(cuLaunchKernel) if (status)* status = !*function;
+  if (!std::strcmp(name, #f)) *function = reinterpret_cast<void*>(f)
+  OFFER(cuInit);
+  OFFER(cuDeviceGet);
+  OFFER(cuDeviceGetAttribute);
+  OFFER(cuDevicePrimaryCtxRetain);
+  OFFER(cuCtxPushCurrent);
+  OFFER(cuCtxPopCurrent);
+  OFFER(cuModuleLoadData);
+  OFFER(cuModuleGetFunction);
+  OFFER(cuLaunchKernel);
+  if (status) *status = !*function;
   return *function ? SUCCESS : NOT_FOUND;
 }
 

@@ -43,11 +43,11 @@ template <class T> BEV_FN T clamp(T v, T low, T high) { return lesser(greater(v,
 template <class T> BEV_FN T magnitude(T v) { return v < 0 ? -v : v; }
 
 struct Vertex {
-  int x, y;
-};  // 1/512 pixel
+  int x, y;  // 1/512 pixel
+};
 struct Point {
-  i64 x, y;
-};  // 1/UNIT pixel
+  i64 x, y;  // 1/UNIT pixel
+};
 
 // A polygon's corners snap to whole rows, for its outline as well as its interior.
 BEV_FN Point to_point(Vertex v, bool polygon) {

@@ -40,8 +40,8 @@ struct Extent {
   double left, bottom, right, top;
 };
 struct Bounds {
-  int left, top, right, bottom;
-};  // 1/512 pixel
+  int left, top, right, bottom;  // 1/512 pixel
+};
 
 struct Tables {
   std::vector<int> lines, agents;
