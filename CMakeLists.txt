@@ -14,5 +14,5 @@ function(add_extension name folder source)
   install(TARGETS ${name} LIBRARY DESTINATION bevraster/${folder})
 endfunction()
 
-add_extension(_cpu kernels cpu_module.cpp)
+add_extension(_cpu kernels cpu/module.cpp)
 add_extension(_emit raster emit_module.cpp)

@@ -4,7 +4,7 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 
 BIN := $(VENV)/bin
-BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard src/bevraster/*/*.h src/bevraster/*/*.cpp)
+BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find src -name "*.h" -o -name "*.cpp")
 
 .PHONY: demo test test-gpu lint bench check-install
 
@@ -15,7 +15,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest $(ARGS)
 
 test-gpu: $(VENV)/.dev
-	$(BIN)/bevraster doctor
+	$(BIN)/bevraster doctor --full
 	$(BIN)/pytest -m gpu $(ARGS)
 
 lint: $(VENV)/.dev
@@ -23,8 +23,12 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks $(ARGS)
+# RELEASE=<commit> also times that commit's kernel and host side.
+bench: $(VENV)/.dev $(RELEASE:%=build/releases/%)
+	$(BIN)/python -m benchmarks $(RELEASE:%=--release build/releases/%) $(ARGS)
+
+build/releases/%: | $(VENV)/.torch
+	$(BIN)/pip install --no-deps --target $@ 'git+file://$(CURDIR)@$*'
 
 check-install:
 	PYTHON='$(PYTHON)' TORCH='$(TORCH)' bash .ci/check-install

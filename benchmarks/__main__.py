@@ -1,7 +1,6 @@
 """Runs stock l5kit and bevraster side by side, and prints a table."""
 
 import contextlib
-import itertools
 import os
 import platform
 import tempfile
@@ -17,11 +16,13 @@ import click  # noqa: E402
 import torch  # noqa: E402
 
 import bevraster as br  # noqa: E402
-from benchmarks import gpu, preparation, samples  # noqa: E402
+from benchmarks import gpu, preparation, samples, training  # noqa: E402
+from benchmarks.release import load_release  # noqa: E402
 from benchmarks.setting import Setting, empty_cache  # noqa: E402
 from bevraster.datasets.town.generate import generate_town  # noqa: E402
 
 _PATH = click.Path(exists=True, path_type=Path)
+_PARTS = ("cpu", "host", "kernel", "training")
 
 
 def _processor() -> str:
@@ -32,17 +33,30 @@ def _processor() -> str:
 
 
 @click.command(help=__doc__)
-@click.option("--scenes", type=_PATH, help="A Lyft .zarr. By default, a generated town.")
+@click.option(
+    "--data",
+    type=_PATH,
+    envvar="BEVRASTER_TEST_DATA",
+    help="The tests' folder of real files, for all that is not named below.",
+)
+@click.option("--scenes", type=_PATH, help="A Lyft .zarr. With no --data, a generated town.")
 @click.option("--root", type=_PATH, help="Its data root. By default, two folders up.")
 @click.option("--av2", type=_PATH, help="Also time these Argoverse 2 scenarios.")
 @click.option("--waymo", type=_PATH, help="Also time these Waymo scenarios.")
+@click.option(
+    "--release", type=_PATH, help="An earlier release to compare with, as pip installs it."
+)
+@click.option("--only", type=click.Choice(_PARTS), multiple=True, help="Run only this part.")
 @click.option("--scale", is_flag=True, help="Also go from 100 to 1,000 copies of the first scene.")
 @click.option("--quick", is_flag=True, help="One short round: a check that it runs, not a result.")
 def main(
+    data: Path | None,
     scenes: Path | None,
     root: Path | None,
     av2: Path | None,
     waymo: Path | None,
+    release: Path | None,
+    only: tuple[str, ...],
     scale: bool,
     quick: bool,
 ) -> None:
@@ -52,29 +66,45 @@ def main(
     numcodecs.blosc.use_threads = False
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder, empty_cache():
+        if data:
+            scenes = scenes or data / "lyft-real/scenes/sample.zarr"
+            av2 = av2 or data / "av2/forecasting"
+            waymo = waymo or data / "waymo/motion_data_one_scenario.tfrecord"
         if scenes is None:
             generate_town(Path(folder), {"train": 1 if quick else 20})
             scenes = Path(folder, "scenes/train.zarr")
         s = Setting(root or scenes.absolute().parents[1], scenes, rounds=1 if quick else 9)
+        if release:
+            s.packages["release"] = load_release(release, Path(folder))
+        aerial = s
+        if data and not (s.root / "aerial_map").exists():
+            aerial = Setting(data / "lyft", data / "lyft/scenes/sample.zarr", s.rounds)
+        card = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
         click.echo(
-            f"{_processor()}, {os.cpu_count()} cores; Python {platform.python_version()}, "
+            f"{_processor()}, {os.cpu_count()} cores{card}; Python {platform.python_version()}, "
             f"torch {torch.__version__}; {len(s.dataset.dataset.scenes):,} scenes, "
             f"{len(s.dataset):,} samples\n"
         )
         click.echo("| Measure | Figure | Ratio | Target |\n|---|---|---|---|")
         paths = {br.Argoverse2Dataset: av2, br.WaymoDataset: waymo}
         sizes = ((2, 4), 1_000) if quick else ((100, 1_000), 100_000)
-        for row in itertools.chain(
-            samples.one_core(s),
-            samples.two_threads(s),
-            samples.drop_in(s),
-            samples.data_loader(s),
-            preparation.first_use(s),
-            samples.augmentation(s),
-            samples.other_formats(s, {kind: path for kind, path in paths.items() if path}),
-            preparation.scale(s, *sizes) if scale else (),
-            gpu.kernel(s),
-        ):
+        parts = {
+            "cpu": [
+                samples.one_core(s),
+                samples.two_threads(s),
+                samples.drop_in(s, "py_semantic"),
+                samples.drop_in(aerial, "py_satellite"),
+                samples.data_loader(s),
+                preparation.first_use(s),
+                samples.augmentation(s),
+                samples.other_formats(s, {kind: path for kind, path in paths.items() if path}),
+                preparation.scale(s, *sizes) if scale else (),
+            ],
+            "host": [gpu.host(s), gpu.compiler(s)],
+            "kernel": [gpu.kernel(s)],
+            "training": [training.training(s)],
+        }
+        for row in (row for part in only or _PARTS for rows in parts[part] for row in rows):
             click.echo(f"| {' | '.join(row)} |")
 
 

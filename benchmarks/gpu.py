@@ -1,24 +1,55 @@
-"""The CUDA kernel: its time where there is a GPU, and what can be known of it without one."""
+"""The CUDA path: the host's share, what the compiler says, and on a GPU the kernel's time."""
 
+import contextlib
 import re
 import time
 from collections.abc import Iterator
+from typing import Any
+from unittest import mock
 
-import numpy as np
 import torch
 
-from benchmarks.setting import Setting
+import bevraster as br
+from benchmarks.setting import Setting, config
 from benchmarks.timing import Row, Work, duration, race
-from bevraster.kernels import cuda, nvrtc
+from bevraster.cli.checkup import time_on_device
+from bevraster.kernels.cuda import nvrtc
+from bevraster.kernels.cuda.variants import Variant, compile_variant
 
-_SAMPLES = 256
+_LAST = {"dtype": torch.bfloat16, "memory_format": torch.channels_last}
+_BYTES = {"dtype": torch.uint8}
+_CASES: dict[str, tuple[int, dict[str, Any], dict[str, Any]]] = {  # samples, config, options
+    "float32": (256, {}, {}),
+    "channels-last bfloat16": (256, {}, _LAST),
+    "uint8": (256, {}, _BYTES),
+    "float32, 350x220": (256, {"raster_size": [350, 220], "pixel_size": 0.4}, {}),
+    "float32, outline": (256, {"map_type": "outline"}, {}),
+    "float32, a small batch": (32, {}, {}),
+    "uint8, 64x64": (1024, {"raster_size": 64, "pixel_size": 1.0}, _BYTES),
+}
 
 
-def kernel(s: Setting) -> Iterator[Row]:
-    batch = s.batch(size=_SAMPLES)
-    yield from _time(s, batch)
-    for architecture in (75, 80, 90, 120):
-        log = nvrtc.compile_kernel(architecture, ["--ptxas-options=-v"]).log
+def host(s: Setting) -> Iterator[Row]:
+    for size in (32, 256):
+        batch = s.batch(size=size)
+        out = s.rasterizer.draw(batch, **_BYTES)
+        works = {}
+        with contextlib.ExitStack() as stubs:
+            for name, package in s.packages.items():
+                stubs.enter_context(mock.patch.object(package.kernels.cpu, "run", lambda *_: None))
+                draw = package.GPURasterizer(s.cfg, s.root).draw
+                works[name] = Work(lambda d=draw, b=batch, o=out: d(b, out=o), repeats=20)
+            t = race(works, 5 * s.rounds, time.perf_counter)
+        measure = f"Host time in `draw`, launch stubbed out, {size} samples"
+        ratio = ""
+        if "release" in t:
+            ratio = f"1/{t['release'] / t['ours']:.1f} of the release's {duration(t['release'])}"
+        yield Row(measure, duration(t["ours"]), ratio, "1/5 of 46bdbee's")
+
+
+def compiler(_: Setting) -> Iterator[Row]:
+    for architecture in (80, 90, 120):
+        log = compile_variant(nvrtc.for_torch(), Variant(4), architecture, ["-Xptxas=-v"]).log
         registers, shared, spilled = (
             int(re.findall(rf"(\d+) {what}", log)[0])
             for what in ("registers", "bytes smem", "bytes spill stores")
@@ -26,40 +57,32 @@ def kernel(s: Setting) -> Iterator[Row]:
         detail = f"{shared:,} B shared, {spilled} B spilled"
         yield Row(f"Kernel compiled for sm_{architecture}", f"{registers} registers", detail)
 
-    lines, agents = batch["lines"].numpy(), batch["agents"].numpy()
-    corners = agents[:, 5:].reshape(-1, 4, 2)
-    samples = np.concatenate([lines[:, 0], agents[:, 0]])
-    low = np.concatenate([lines[:, 7:9], corners.min(axis=1)]) // 512 - 2
-    high = np.concatenate([lines[:, 9:], corners.max(axis=1)]) // 512 + (3, 4)
-    segments = np.concatenate([lines[:, 6] - (lines[:, 2] == 0), np.full(len(agents), 4)])
-    tile = np.array([cuda.TILE_WIDTH, cuda.TILE_HEIGHT])
-    tiles = np.array(list(np.ndindex(*-(-s.rasterizer.raster_size // tile)))) * tile
-    touched = [((low < corner + tile) & (high >= corner)).all(axis=1) for corner in tiles]
-    for name, weights in (("Contours", np.ones(len(samples))), ("Their segments", segments)):
-        counts = np.array([np.bincount(samples[t], weights[t], _SAMPLES) for t in touched])
-        yield Row(
-            f"{name}, for a tile", f"{counts.mean():.0f} on average", f"{counts.max():.0f} at most"
-        )
 
-
-def _time(s: Setting, batch: dict[str, torch.Tensor]) -> Iterator[Row]:
-    measure = f"GPU, drawing {_SAMPLES} samples"
+def kernel(s: Setting) -> Iterator[Row]:
     if not torch.cuda.is_available():
-        yield Row(measure, "not measured", "no GPU", "2x `fill_` at most")
+        yield Row("The kernel's time", "not measured", "no GPU", "1.5x `fill_`")
         return
-    on_device = {key: value.cuda() for key, value in batch.items()}
-    out = s.rasterizer.draw(on_device)
+    for name, (size, changes, options) in _CASES.items():
+        t = _time_kernels(s, size, config(**changes), options)
+        ratio = f"{t['ours'] / t['fill']:.2f}x `fill_`"
+        if "release" in t:
+            ratio += f"; the release takes {duration(t['release'])}"
+        target = "1.5x `fill_`" if name == "float32" else ""
+        yield Row(f"GPU, {size} samples, {name}", duration(t["ours"]), ratio, target)
 
-    def clock() -> float:
-        torch.cuda.synchronize()
-        return time.perf_counter()
 
-    runs = {
-        "fill": lambda: out.fill_(1),
-        "draw": lambda: s.rasterizer.draw(on_device, out=out),
-        "copy": lambda: s.rasterizer.draw(batch, out=out),
-    }
-    t = race({name: Work(run, repeats=20) for name, run in runs.items()}, s.rounds, clock)
-    measure += f" on {torch.cuda.get_device_name()}"
-    for name, text, target in (("draw", "", "2x `fill_` at most"), ("copy", ", from the host", "")):
-        yield Row(measure + text, duration(t[name]), f"{t[name] / t['fill']:.2f}x `fill_`", target)
+def _time_kernels(s: Setting, size: int, cfg: Any, options: dict[str, Any]) -> dict[str, float]:
+    """The mean over several batches, since the worst junction in each sets part of its time."""
+    rasterizers = {name: package.GPURasterizer(cfg, s.root) for name, package in s.packages.items()}
+    dataset = br.AgentDataset(cfg, s.scenes, rasterizers["ours"])
+    times = dict.fromkeys([*rasterizers, "fill"], 0.0)
+    for _ in range(s.rounds):
+        batch = {key: value.cuda() for key, value in s.batch(dataset, size).items()}
+        out = rasterizers["ours"].draw(batch, **options)
+        works = {
+            name: lambda draw=one.draw, b=batch, o=out: draw(b, out=o)
+            for name, one in rasterizers.items()
+        }
+        for name, work in {**works, "fill": lambda o=out: o.fill_(1)}.items():
+            times[name] += time_on_device(work, 3, 3) / s.rounds
+    return times

@@ -70,7 +70,9 @@ class _Recorder:
         return torch.zeros(1, 1, 1).numpy()
 
 
-def drop_in(s: Setting) -> Iterator[Row]:
+def drop_in(s: Setting, map_type: str) -> Iterator[Row]:
+    if map_type == "py_satellite" and not (s.root / "aerial_map").exists():
+        return
     recorder = _Recorder()
     recording = s.stock_dataset(s.cfg, recorder)
     for index in s.stock_indices:
@@ -83,13 +85,10 @@ def drop_in(s: Setting) -> Iterator[Row]:
 
         return Work(run, len(recorder.calls))
 
-    for map_type in ("py_semantic", "py_satellite"):
-        cfg = config(map_type=map_type)
-        if map_type == "py_satellite" and not (s.root / "aerial_map").exists():
-            continue
-        ours, theirs = br.build_rasterizer(cfg, s.root), s.stock_rasterizer(cfg)
-        t = race({"ours": work(ours), "l5kit": work(theirs)}, s.rounds)
-        yield faster(f"Drop-in `rasterize`, {map_type}", t["ours"], t["l5kit"], "5x")
+    cfg = config(map_type=map_type)
+    ours, theirs = br.build_rasterizer(cfg, s.root), s.stock_rasterizer(cfg)
+    t = race({"ours": work(ours), "l5kit": work(theirs)}, s.rounds)
+    yield faster(f"Drop-in `rasterize`, {map_type}", t["ours"], t["l5kit"], "5x")
 
 
 def two_threads(s: Setting) -> Iterator[Row]:

@@ -12,6 +12,7 @@ import torch
 import bevraster as br
 from bevraster.datasets.town.generate import generate_scene, generate_town
 from bevraster.kernels import _cpu, cpu, cuda
+from bevraster.kernels.cuda import constants, transfer, variants
 from tests.emulator import harness
 
 hypothesis.settings.register_profile(
@@ -97,9 +98,17 @@ def _fake_driver():
 @pytest.fixture
 def emulated_cuda(_fake_driver, monkeypatch):
     """Sends drawing on the CPU through the real CUDA launcher to the real kernel, emulated."""
-    stream = SimpleNamespace(device_index=0, cuda_stream=0)
+    stream, cached_image = SimpleNamespace(device_index=0, cuda_stream=0), variants.cached_image
+
+    def emulated_image(variant, architecture):
+        module = harness.build("module.cpp", harness.MODULE + harness.defines(variant))
+        (ctypes.c_char * 4096).in_dll(_fake_driver, "next_module").value = bytes(module)
+        return cached_image(variant, architecture)
+
     monkeypatch.setattr(cpu, "run", cuda.run)
-    monkeypatch.setattr(cuda, "_pinned_bytes", lambda size: torch.empty(size, dtype=torch.uint8))
+    monkeypatch.setattr(variants, "cached_image", emulated_image)
+    monkeypatch.setattr(constants, "on_device", lambda table, *_: table)
+    monkeypatch.setattr(transfer, "_pinned_bytes", lambda n: torch.empty(n, dtype=torch.uint8))
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: stream)
     return SimpleNamespace(driver=_fake_driver, stream=stream)
 

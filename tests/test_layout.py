@@ -7,10 +7,10 @@ import bevraster
 
 PACKAGE = Path(bevraster.__file__).parent
 MAY_IMPORT = {
-    "kernels": set(),
+    "kernels": {"folders"},
     "configs": set(),
     "raster": {"arrays", "configs", "kernels"},
-    "datasets": {"arrays", "configs", "kernels", "raster"},
+    "datasets": {"arrays", "configs", "folders", "kernels", "raster"},
 }
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from bevraster.kernels.launch import Device, best_device, resolve_device
+from bevraster.kernels.cuda import transfer
+from bevraster.kernels.devices import Device, best_device, resolve_device
 from bevraster.raster.canvas import to_window
 from bevraster.raster.geometry import GeometryBatch
 from bevraster.raster.renderer import Renderer
@@ -107,18 +108,9 @@ class RasterLoader:
             batch |= {
                 key: to_window(batch[key], window) for key in _RASTER_MATRICES if key in batch
             }
-        batch = _map_tensors(batch, self._move)
+        batch = _move(batch, self.device)
         batch["image"] = self._canvas.draw(batch, window, self.device, **self._options)
         return batch
-
-    def _move(self, tensor: torch.Tensor) -> torch.Tensor:
-        if self.device.type != "cuda":
-            return tensor.cpu()
-        if tensor.is_cuda:  # the loader made it, on another stream
-            tensor.record_stream(torch.cuda.current_stream(tensor.device))
-        else:
-            tensor = tensor.pin_memory()
-        return tensor.to(self.device, non_blocking=True)
 
     def _draw_ahead(self, batches: Iterator[Mapping[str, Any]]) -> Iterator[Batch]:
         pending = self._start(batches, self.step)
@@ -148,6 +140,25 @@ class RasterLoader:
         for tensor in _tensors(batch):
             tensor.record_stream(stream)  # or the side stream could reuse it under the model
         return batch
+
+
+def _move(batch: Batch, device: torch.device) -> Batch:
+    """The batch on the device. All that can be joined goes there in one copy."""
+    if device.type != "cuda":
+        return _map_tensors(batch, torch.Tensor.cpu)
+    joinable = [tensor for tensor in _tensors(batch) if transfer.can_join(tensor)]
+    sent = iter(transfer.send_each(joinable, device))
+
+    def move(tensor: torch.Tensor) -> torch.Tensor:
+        if transfer.can_join(tensor):
+            return next(sent)
+        if tensor.is_cuda:  # the loader made it, on another stream
+            tensor.record_stream(torch.cuda.current_stream(tensor.device))
+        else:
+            tensor = tensor.pin_memory()
+        return tensor.to(device, non_blocking=True)
+
+    return _map_tensors(batch, move)
 
 
 def _map_tensors(value: Any, function: Any) -> Any:

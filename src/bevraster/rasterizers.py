@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-
 from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.lyft.root import load_backdrops
@@ -20,12 +18,14 @@ class _RootedRenderer(Renderer):
     ) -> None:
         super().__init__(cfg, shapes)
         self._loaded = None if root is None else self._load(root)
+        if root is not None or not self._style.uses_imagery:
+            self._canvas()  # now, and not while torch.compile traces `draw`
 
     def _load(self, root: Any) -> Backdrops:
         needs = self._style.uses_map("lyft"), self._style.uses_imagery
         backdrops = load_backdrops(root, self.cfg.raster_params, *needs)
         if backdrops.imagery is not None:
-            backdrops.imagery.pixels(torch.device("cpu"))  # a bad file should not wait for a batch
+            backdrops.imagery.pixels()  # a bad file should not wait for a batch
         return backdrops
 
     def _backdrops(self) -> Backdrops:

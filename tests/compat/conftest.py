@@ -4,18 +4,28 @@ import shutil
 import pytest
 
 
-@pytest.fixture(scope="session", params=["town", "real"])
-def root(request, tmp_path_factory):
+def _copy_of_root(request, tmp_path_factory):
     """A data root that l5kit may write its agents_mask into."""
     if request.param == "town":
         source = request.getfixturevalue("town")
     else:
-        source = request.getfixturevalue("real_data") / "lyft"
+        source = request.getfixturevalue("real_data") / request.param
     copied = tmp_path_factory.mktemp("root") / "data"
     shutil.copytree(source, copied, copy_function=shutil.copyfile)
     for folder in [copied, *copied.rglob("*/")]:
         folder.chmod(0o755)
     return copied
+
+
+@pytest.fixture(scope="session", params=["town", "lyft-real"])
+def root(request, tmp_path_factory):
+    return _copy_of_root(request, tmp_path_factory)
+
+
+@pytest.fixture(scope="session", params=["town", "lyft"])
+def aerial_root(request, tmp_path_factory):
+    """Lyft's real map comes with no aerial image, so the real scene here lies on a stand-in."""
+    return _copy_of_root(request, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")

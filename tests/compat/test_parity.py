@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 import zarr
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils.data import DataLoader
 
 import bevraster as br
 from bevraster.datasets.lyft import records
@@ -49,18 +51,26 @@ def test_every_image_and_key_equals_l5kits(root, stock, kind, name):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_cuda_launcher_and_kernel_draw_l5kits_pixels(root, stock, emulated_cuda, kind):
+def test_l5kits_pixels_reach_a_model_through_workers_and_each_back_end(root, stock, device, kind):
     rasterizer = br.GPURasterizer(config(), root)
     ours = getattr(br, kind)(config(), root / "scenes/sample.zarr", rasterizer)
     theirs = stock.dataset(kind, config(), root)
-    images = rasterizer.draw(batch_of(ours, [30, 200])).numpy()
-    assert np.array_equal(images, [theirs[30]["image"], theirs[200]["image"]])
+    pairs = np.reshape(spread(ours, 4), (2, 2)).tolist()
+    loader = DataLoader(ours, batch_sampler=pairs, num_workers=2, collate_fn=br.collate)
+    model = torch.nn.Conv2d(25, 2, 32, 32).to(device)
+    for batch, pair in zip(br.RasterLoader(loader, rasterizer, device), pairs, strict=True):
+        assert np.array_equal(batch["image"].cpu(), [theirs[index]["image"] for index in pair])
+        outputs = model(batch["image"]).mean(dim=(2, 3))
+        (outputs - batch["target_positions"][:, 0]).square().mean().backward()
+    assert model.weight.grad[:, [0, 11, 22]].flatten(2).any(dim=2).all()
 
 
 @pytest.mark.parametrize("name", ["usual", "wide", "odd", "top-origin"])
 @pytest.mark.parametrize("map_type", ["py_satellite", "satellite_debug"])
-def test_satellite_is_within_a_level_of_l5kit_and_its_boxes_are_exact(root, stock, map_type, name):
-    cfg = config(**CONFIGS[name], map_type=map_type)
+def test_satellite_is_within_a_level_of_l5kit_and_its_boxes_are_exact(
+    aerial_root, stock, map_type, name
+):
+    root, cfg = aerial_root, config(**CONFIGS[name], map_type=map_type)
     rasterizer = br.GPURasterizer(cfg, root)
     ours = br.AgentDataset(cfg, root / "scenes/sample.zarr", rasterizer)
     theirs = stock.dataset("AgentDataset", cfg, root)

@@ -52,16 +52,12 @@ def test_forked_workers_can_draw_arrays(town, zarr_path, dataset, rasterizer):
         assert torch.equal(batch["image"], expected)
 
 
-def test_the_real_scene_goes_through_workers_into_a_backward_pass(real_data):
-    rasterizer = br.GPURasterizer(config(), real_data / "lyft")
-    dataset = br.AgentDataset(config(), real_data / "lyft/scenes/sample.zarr", rasterizer)
-    model = torch.nn.Conv2d(25, 2, 32, 32)
-    seen = 0
-    for batch in DataLoader(dataset, 64, shuffle=True, num_workers=2, collate_fn=br.collate):
-        outputs = model(rasterizer.draw(batch)).mean(dim=(2, 3))
-        (outputs - batch["target_positions"][:, 0]).square().mean().backward()
-        seen += len(outputs)
-    assert seen == 1127 and model.weight.grad.flatten(2).any(dim=2).all()
+def test_every_real_sample_goes_through_workers_and_is_drawn(real_data):
+    rasterizer = br.GPURasterizer(small(), real_data / "lyft-real")
+    dataset = br.AgentDataset(small(), real_data / "lyft-real/scenes/sample.zarr", rasterizer)
+    loader = DataLoader(dataset, 256, shuffle=True, num_workers=2, collate_fn=br.collate)
+    targets = (batch["image"][:, 11].flatten(1) for batch in br.RasterLoader(loader, rasterizer))
+    assert sum(int(images.any(dim=1).sum()) for images in targets) == 17_030
 
 
 def test_collate_stamps_indices_and_leaves_its_input_alone(dataset):

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from hypothesis import strategies as st
 
-from bevraster.kernels.launch import Channel
+from bevraster.kernels.channels import Channel
 from bevraster.raster.canvas import Canvas
 
 LINE, LOOP, FILL, HARD_LINE, HARD_LOOP = range(5)

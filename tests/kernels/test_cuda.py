@@ -1,18 +1,17 @@
-"""What can be shown of the CUDA back end without a GPU, and what needs one."""
+"""The CUDA launcher and kernel: in the emulator, and on a GPU where there is one."""
 
 import ctypes
-import re
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import bevraster as br
-from bevraster.cli.doctor import compare_with_cpu
-from bevraster.kernels import cpu, nvrtc
-from bevraster.kernels.job import Job
+from bevraster.kernels import cpu, cuda, devices
+from bevraster.kernels.cuda import transfer
 from tests.emulator import harness
 from tests.helpers import batch_of, config, small, with_opencv
 
@@ -26,35 +25,13 @@ def ready(memory_town):
     return rasterizer, batch_of(br.EgoDataset(small(), scene, rasterizer), [40])
 
 
-@linux
-@pytest.mark.parametrize("architecture", [75, 80, 86, 89, 90, 100, 120])
-def test_nvrtc_compiles_a_cubin_with_no_spills(architecture):
-    strict = ["--warn-on-spills", "--warn-on-local-memory-usage", "--warning-as-error"]
-    compiled = nvrtc.compile_kernel(architecture, [f"--ptxas-options={flag}" for flag in strict])
-    assert compiled.image.startswith(b"\x7fELF") and not compiled.log
-
-
-@linux
-def test_a_gpu_newer_than_nvrtc_gets_ptx_with_our_job_wide_stores_and_no_fused_arithmetic():
-    ptx = nvrtc.compile_kernel(999).image.decode()
-    assert re.findall(r"draw_param_\d\[(\d+)\]", ptx) == [str(ctypes.sizeof(Job))]
-    assert "st.global.cs.v4" in ptx
-    assert not re.search(r"\b(fma|mad)\.r[nz]\.f", ptx)
-
-
-def test_a_missing_binding_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cuda.bindings.nvrtc", None)
-    with pytest.raises(ImportError, match="`cuda` extra"):
-        nvrtc.compile_kernel(90)
-
-
 def test_the_launch_uses_the_current_stream_and_its_devices_context(emulated_cuda, ready):
     driver = emulated_cuda.driver
-    for index, stream in ((1, 0xABC0), (0, 0xDEF0)):
+    for index, stream in ((1, 0x7F000000ABC0), (0, 0x7F000000DEF0)):
         emulated_cuda.stream.device_index, emulated_cuda.stream.cuda_stream = index, stream
         ready[0].draw(ready[1])
         assert ctypes.c_size_t.in_dll(driver, "last_stream").value == stream
-        assert ctypes.c_size_t.in_dll(driver, "last_context").value == index + 1
+        assert ctypes.c_size_t.in_dll(driver, "last_device").value == index
         assert driver.context_depth() == 0
 
 
@@ -65,10 +42,60 @@ def test_a_fresh_thread_can_launch(emulated_cuda, ready):
 
 
 def test_a_failed_launch_is_reported_and_leaves_no_context(emulated_cuda, ready):
-    ctypes.c_int.in_dll(emulated_cuda.driver, "next_launch_status").value = 2
+    ready[0].draw(ready[1])
+    ctypes.c_int.in_dll(emulated_cuda.driver, "next_status").value = 2
     with pytest.raises(RuntimeError, match="cuLaunchKernel failed with CUDA_ERROR_OUT_OF_MEMORY"):
         ready[0].draw(ready[1])
     assert emulated_cuda.driver.context_depth() == 0
+
+
+def test_a_driver_older_than_nvrtc_is_explained(emulated_cuda, ready, monkeypatch):
+    cuda._load.cache_clear()
+    ctypes.c_int.in_dll(emulated_cuda.driver, "next_status").value = 200
+    monkeypatch.setattr(ctypes.c_int.in_dll(emulated_cuda.driver, "driver_version"), "value", 11080)
+    with pytest.raises(RuntimeError, match=r"INVALID_IMAGE.* NVRTC 1\d.* only knows CUDA 11\.8"):
+        ready[0].draw(ready[1])
+
+
+def test_a_capture_may_load_the_kernel_but_not_copy_from_the_host(
+    emulated_cuda, ready, monkeypatch
+):
+    cuda._load.cache_clear()
+    emulated_cuda.stream.cuda_stream = 5
+    capturing = ctypes.c_size_t.in_dll(emulated_cuda.driver, "capturing_stream")
+    monkeypatch.setattr(capturing, "value", 5)
+    with pytest.raises(RuntimeError, match="lines is on the CPU, so a CUDA graph cannot capture"):
+        ready[0].draw(ready[1])
+    assert cuda._load.cache_info().currsize == 1 and emulated_cuda.driver.context_depth() == 0
+
+
+def test_tensors_of_any_dtype_travel_together_and_arrive_apart(emulated_cuda, tmp_path):
+    tensors = [
+        torch.tensor([True, False, True]),
+        torch.arange(6.0, dtype=torch.float64).view(2, 3),
+        torch.tensor(7),
+        torch.arange(9, dtype=torch.bfloat16)[4::9],
+        torch.tensor([1 + 2j]),
+    ]
+    assert all(map(transfer.can_join, tensors))
+    torch.save(transfer.send_each(tensors, torch.device("cpu")), tmp_path / "batch.pt")
+    for sent, given in zip(torch.load(tmp_path / "batch.pt"), tensors, strict=True):
+        assert sent.dtype == given.dtype and torch.equal(sent, given)
+        assert sent.untyped_storage().nbytes() == given.nbytes
+    odd = [tensors[1].T, tensors[1].to_sparse(), tensors[4].conj(), torch.ones(1).requires_grad_()]
+    assert not any(map(transfer.can_join, odd))
+
+
+def test_on_rocm_the_default_device_is_the_cpu_with_a_note(ready, monkeypatch):
+    monkeypatch.setattr(torch, "version", SimpleNamespace(hip="6.4", cuda=None))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.warns(UserWarning, match="ROCm"):
+        (batch,) = br.RasterLoader([ready[1]], ready[0], dtype=torch.uint8)
+    assert torch.equal(batch["image"], with_opencv(*ready))
+    with pytest.warns(UserWarning, match="ROCm"):  # as for a batch that is on the GPU already
+        assert devices.default_device(torch.device("cuda", 0)).type == "cpu"
+    with pytest.raises(RuntimeError, match="built for ROCm"):
+        ready[0].draw(ready[1], "cuda")
 
 
 @linux
@@ -84,15 +111,23 @@ def test_each_element_is_stored_once_in_wide_coalesced_stores(memory_town, monke
 
 
 @linux
+@pytest.mark.parametrize("architecture", [60, 90])
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_threads_do_not_race(ready, monkeypatch, layout):
-    monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS))
-    images = ready[0].draw(ready[1], dtype=torch.uint8, memory_format=layout)
-    assert torch.equal(images, with_opencv(*ready))
+def test_lanes_do_not_race(memory_town, monkeypatch, layout, architecture):
+    runner = harness.Runner("cuda", harness.THREADS, architecture=architecture)
+    for preset in ("semantic", "satellite", "outline", "layered"):
+        cfg = br.load_config(preset).to_dict()
+        cfg["raster_params"] |= {"raster_size": [64, 48], "pixel_size": 2.0}
+        rasterizer = br.GPURasterizer(cfg, memory_town[0])
+        batch = batch_of(br.EgoDataset(cfg, memory_town[1], rasterizer), [40])
+        expected = rasterizer.draw(batch)
+        with monkeypatch.context() as patch:
+            patch.setattr(cpu, "run", runner)
+            assert torch.equal(rasterizer.draw(batch, memory_format=layout), expected)
 
 
 @linux
-def test_threads_do_not_race_where_hard_lines_meet(monkeypatch):
+def test_lanes_do_not_race_where_hard_lines_meet(monkeypatch):
     monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS))
     lines = torch.tensor([[0, 0, i % 30, 40, 30 - i % 30, 0, i] for i in range(300)])
     target = torch.zeros(1, 1, 31, 41)
@@ -102,21 +137,12 @@ def test_threads_do_not_race_where_hard_lines_meet(monkeypatch):
 
 @linux
 def test_the_race_check_catches_a_removed_barrier(ready, monkeypatch, tmp_path):
-    for file in [harness.KERNELS / "draw.cu", *harness.KERNELS.glob("*.h")]:
-        shutil.copy(file, tmp_path)
-    source = (tmp_path / "draw.cu").read_text()
-    (tmp_path / "draw.cu").write_text(source.replace("__syncthreads();  // the pieces may", "//"))
-    monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS, tmp_path))
+    kernels = shutil.copytree(harness.KERNELS, tmp_path / "kernels")
+    source = (kernels / "cuda/draw.cu").read_text()
+    (kernels / "cuda/draw.cu").write_text(source.replace("__syncwarp();  // the plane may", "//"))
+    monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS, kernels))
     with pytest.raises(AssertionError, match="data race"):
         ready[0].draw(ready[1])
-
-
-def test_doctors_comparison_reports_a_back_end_that_differs(ready, monkeypatch):
-    assert compare_with_cpu([ready], torch.device("cpu")) == 8
-    draw = ready[0].draw
-    monkeypatch.setattr(ready[0], "draw", lambda b, at, **o: draw(b, at, **o) * isinstance(at, str))
-    with pytest.raises(RuntimeError, match="differs from the CPU"):
-        compare_with_cpu([ready], torch.device("cpu"))
 
 
 @pytest.mark.gpu
@@ -129,6 +155,9 @@ def test_drawing_on_a_side_stream_never_waits_for_the_device(ready):
     try:
         with torch.cuda.stream(torch.cuda.Stream()):
             results = [rasterizer.draw(batch, "cuda"), rasterizer.draw(on_device)]
+            torch.cuda._sleep(2_000_000_000)
+            rasterizer.draw(batch, "cuda", mean=0.271)  # whose table is not on the device yet
+            assert not torch.cuda.current_stream().query()
     finally:
         torch.cuda.set_sync_debug_mode("default")
     torch.cuda.synchronize()
@@ -139,4 +168,5 @@ def test_drawing_on_a_side_stream_never_waits_for_the_device(ready):
 def test_every_gpu_draws_the_cpus_bytes_from_a_fresh_thread(ready):
     with ThreadPoolExecutor(1) as pool:
         for index in range(torch.cuda.device_count()):
-            assert pool.submit(compare_with_cpu, [ready], torch.device("cuda", index)).result() == 8
+            images = pool.submit(ready[0].draw, ready[1], index, dtype=torch.uint8).result()
+            assert images.device.index == index and torch.equal(images.cpu(), with_opencv(*ready))

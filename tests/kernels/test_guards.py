@@ -1,14 +1,17 @@
 """The kernels' own guards, which are all there is when the tables are already on a GPU."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bevraster.kernels import launch, output
-from bevraster.kernels.launch import Backdrop, Channel, Window
-from bevraster.kernels.tables import Tables, find_starts
+from bevraster.kernels import _cpu, channels, checks, launch, output
+from bevraster.kernels.channels import Channel
+from bevraster.kernels.launch import Backdrop, Window
+from bevraster.kernels.tables import Tables
 from bevraster.raster.canvas import Canvas
 from tests.kernels.contours import CHANNELS, FILL, make_batch
 
@@ -16,8 +19,21 @@ EXTREMES = [-(2**31), -(2**31) + 1, -(2**30), -1, 0, 1, 2**23, 2**30, 2**31 - 1]
 WITH_IMAGE = (*CHANNELS, Channel(0, 3, 1), Channel(0, 0, 2), Channel(0, 0, 3))
 
 
-@given(seed=st.integers(0, 2**32))
-def test_no_values_in_any_table_make_a_back_end_misbehave(sanitized, monkeypatch, seed):
+seeds = given(seed=st.integers(0, 2**32))
+
+
+@seeds
+def test_no_values_in_any_table_make_a_back_end_misbehave(sanitized, seed):
+    draw_wild_tables(seed, "cpu")
+
+
+@pytest.mark.gpu
+@seeds
+def test_no_values_in_any_table_make_a_gpu_misbehave(seed):
+    draw_wild_tables(seed, "cuda")
+
+
+def draw_wild_tables(seed, device):
     random = np.random.default_rng(seed)
 
     def spoil(values, share=0.1):
@@ -38,7 +54,6 @@ def test_no_values_in_any_table_make_a_back_end_misbehave(sanitized, monkeypatch
         spoil(np.hstack([heads(30), random.integers(-2000, 25000, (30, 8))])),
         spoil(random.integers(-2000, 25000, (50, 2))),
     )
-    monkeypatch.setattr(launch, "find_starts", lambda *a: spoil(find_starts(*a).numpy(), 0.2))
     odd = random.choice([np.nan, np.inf, 0, 1e300, -1e9], (3, 3, 3))
     matrices = np.where(
         random.random(odd.shape) < 0.15, odd, np.eye(3) + random.normal(0, 0.2, odd.shape)
@@ -47,13 +62,28 @@ def test_no_values_in_any_table_make_a_back_end_misbehave(sanitized, monkeypatch
     width, height = random.integers(1, 50, 2).tolist()
     window = Window(width, height, *random.choice([1, 0.01, 8000], 2), *random.choice([0, 8000], 2))
 
-    # Even levels are all that a drawn element can hold, so none may keep its first value.
-    levels = output.make_levels(8, torch.uint8, None, None) & ~1
-    out = torch.ones(3, 8, height, width, dtype=torch.uint8)
-    launch.fill(
-        out, tables, WITH_IMAGE, levels, window, Backdrop(image, torch.from_numpy(matrices))
-    )
-    assert not (out & 1).any()
+    layout = torch.channels_last if seed % 2 else torch.contiguous_format
+    out = torch.full((3, 8, height, width), -1.0, device=device).contiguous(memory_format=layout)
+    levels = output.make_levels(8, out.dtype, None, None)
+    table = channels.to_table(channels.to_text(WITH_IMAGE))
+    launch.fill(out, tables, table, levels, window, Backdrop(image, torch.from_numpy(matrices)))
+    assert out.min() >= 0
+
+
+@seeds
+def test_the_one_pass_check_and_the_one_that_names_the_row_agree(seed):
+    random = np.random.default_rng(seed)
+    table = channels.to_table(channels.to_text(CHANNELS))
+    values = [*EXTREMES, 2**31 - 2**23, 2**23 + 1, 1024, *range(12)]
+    for _ in range(100):
+        index, vertices = random.integers(2), int(random.choice([0, 10, 2**31 - 1]))
+        rows = np.zeros((3, (11, 13)[index]), np.int32)
+        rows[:, :7] = [[0, 0, 0, 9, 0, 0, 4], [1, 1, 4, -9, 0, 4, 1], [1, 4, 2, 9, -1, 5, 5]]
+        for _ in range(random.integers(3)):
+            rows[random.integers(3), random.integers(7)] = random.choice(values)
+        sound = _cpu.rows_are_sound(index, rows.ctypes.data, 3, 3, vertices, table.data_ptr(), 5)
+        with contextlib.nullcontext() if sound else pytest.raises(ValueError):
+            checks._name_the_fault(Tables._fields[index], rows, 3, vertices, table[:, 1].numpy())
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

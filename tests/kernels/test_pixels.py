@@ -1,15 +1,26 @@
 """Every back end against OpenCV itself."""
 
+import cv2
 import numpy as np
 import torch
 from hypothesis import given
+from hypothesis import strategies as st
 
 import bevraster as br
 from benchmarks import opencv_baseline
-from bevraster.kernels.launch import Channel
+from bevraster.kernels.channels import Channel
 from bevraster.raster.canvas import Canvas
 from tests.helpers import batch_of, config, with_opencv
-from tests.kernels.contours import CHANNELS, FILL, LINE, draw, make_batch, scenes
+from tests.kernels.contours import (
+    CHANNELS,
+    FILL,
+    HARD_LINE,
+    LINE,
+    draw,
+    hard_line,
+    make_batch,
+    scenes,
+)
 
 
 def assert_matches_opencv(canvas, samples, device, **options):
@@ -48,6 +59,49 @@ def test_a_tile_takes_any_number_of_contours_and_segments(device):
     scribble = random.integers(0, 30 * 512, (1500, 2))
     calls = [(0, FILL, 255, boxes), (1, FILL, 0x102030, [scribble]), (4, LINE, 3, [scribble])]
     assert_matches_opencv(Canvas(33, 20, CHANNELS, None), [calls], device)
+
+
+@given(seed=st.integers(0, 2**32))
+def test_crowds_of_polygons_in_few_colours_match_opencv(device, seed):
+    """Calls that span the kernel's batches of contours, and outlines that insides hide, or not."""
+    random = np.random.default_rng(seed)
+    corners = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
+
+    def polygon():
+        ring = corners * random.integers(100, 6000, 2) + random.integers(-900, 900, (4, 2))
+        steps = np.linspace(ring, np.roll(ring, -1, 0), random.integers(1, 9), False, axis=1)
+        return steps.reshape(-1, 2).astype(int) + random.integers(0, 45 * 512, 2)
+
+    def call():
+        style, color = random.choice([FILL] * 9 + [LINE]), random.choice([0x1F1111] * 9 + [0x52D9])
+        return 1, style, color, [polygon() for _ in range(random.choice([1] * 9 + [2, 31, 32]))]
+
+    calls = [call() for _ in range(random.integers(1, 50))]
+    assert_matches_opencv(Canvas(45, 45, CHANNELS, None), [calls], device)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_crowded_tiles_in_a_large_batch_are_drawn_like_the_rest(device, layout):
+    """On CUDA they have blocks of their own, at the start of the grid."""
+    random = np.random.default_rng(0)
+    knots = [random.integers(0, 9 * 512, (40, 2)).cumsum(axis=0) % (50 * 512) for _ in range(60)]
+    crowded = [(1, FILL, 0x102030, knots[:3]), (1, LINE, 0xFF00FF, knots), (4, FILL, 3, knots[:1])]
+    samples = [crowded, *[crowded[2:]] * (500 if device == "cuda" else 2), crowded]
+    assert_matches_opencv(Canvas(104, 44, CHANNELS, None), samples, device, memory_format=layout)
+
+
+def test_the_last_of_many_hard_lines_wins_and_smooth_ones_blend_over_it(device):
+    random = np.random.default_rng(0)
+    canvas, expected = Canvas(40, 33, (Channel(0, 1),), None), np.zeros((33, 40), np.uint8)
+    calls = []
+    for index in range(900):
+        ends, color = random.integers(-9, 50, (2, 2)), int(random.integers(256))
+        calls.append((0, HARD_LINE if index % 50 else LINE, color, [ends * 512]))
+        if index % 50:
+            hard_line(expected, *ends.flat, color)
+        else:
+            cv2.polylines(expected, [np.int32(ends * 512)], False, color, 1, cv2.LINE_AA, 9)
+    np.testing.assert_array_equal(draw(canvas, make_batch(canvas, [calls]), device)[0, 0], expected)
 
 
 def test_an_rgb_plane_may_straddle_two_groups_of_channels(device):

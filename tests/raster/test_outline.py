@@ -7,7 +7,7 @@ from torch.utils.data import DataLoader
 
 import bevraster as br
 from bevraster.datasets.lyft import records
-from tests.helpers import agents_at, apply, config, frames_at, small
+from tests.helpers import agents_at, apply, config, frames_at, small, spread
 from tests.kernels.contours import box_corners, hard_polyline
 
 PALETTE = [128, 128, 16, 40, 64, 88, 112, 136, 160, 184, 208, 232, 255]
@@ -31,7 +31,7 @@ def expected_map(api, lit, camera, shape):
     for kind, (channel, value) in AREAS.items():
         for element in api.elements:
             area = element.element.traffic_control_element
-            if area.HasField(kind):
+            if area.HasField(kind) and area.points_x_deltas_cm:
                 deltas = area.points_x_deltas_cm, area.points_y_deltas_cm, area.points_z_deltas_cm
                 points = api.unpack_deltas_cm(*deltas, area.geo_frame)[:, :2]
                 hard_polyline(image[channel], apply(camera, points), value, closed=True)
@@ -40,12 +40,12 @@ def expected_map(api, lit, camera, shape):
 
 @pytest.mark.parametrize("source", ["town", "real_data"])
 def test_the_map_channels_follow_the_rules(request, l5kit, source):
-    root = request.getfixturevalue(source) / ("lyft" if source == "real_data" else "")
+    root = request.getfixturevalue(source) / ("lyft-real" if source == "real_data" else "")
     cfg = config(map_type="outline", raster_size=[260, 200], pixel_size=1.0, ego_center=0.5)
     api = l5kit.data.MapAPI.from_cfg(l5kit.data.LocalDataManager(root), cfg)
     dataset = br.EgoDataset(cfg, root / "scenes/sample.zarr", br.GPURasterizer(cfg, root))
     values = set()
-    for index in (0, 80, 160, 240):
+    for index in spread(dataset, 12):
         first, end = dataset.dataset.frames[index]["traffic_light_faces_index_interval"]
         faces = dataset.dataset.tl_faces[first:end]
         lit = set(faces["face_id"][faces["traffic_light_face_status"][:, 0] > 0])

@@ -15,11 +15,11 @@ from tqdm import tqdm
 
 from bevraster.cli.scenes import UserPath
 from bevraster.configs.load import load_config
-from bevraster.datasets.cache import FOLDER_VARIABLE
 from bevraster.datasets.collate import collate
 from bevraster.datasets.lyft.datasets import AgentDataset
 from bevraster.datasets.town.generate import generate_town
-from bevraster.kernels.launch import best_device, resolve_device
+from bevraster.folders import FOLDER_VARIABLE
+from bevraster.kernels.devices import best_device, resolve_device
 from bevraster.loader import RasterLoader
 from bevraster.pictures import check_output, show_batch
 from bevraster.rasterizers import GPURasterizer
@@ -30,14 +30,20 @@ _COUNT = click.IntRange(1)
 
 @contextlib.contextmanager
 def scratch_root() -> Iterator[Path]:
-    """A place for a town. It is deleted afterwards, and so is its index."""
-    before = os.environ.get(FOLDER_VARIABLE, "")  # empty is as good as unset
+    """A place for a town, which is deleted afterwards."""
     with tempfile.TemporaryDirectory(prefix="bevraster-") as folder:
-        os.environ[FOLDER_VARIABLE] = str(Path(folder, "cache"))
-        try:
-            yield Path(folder, "town")
-        finally:
-            os.environ[FOLDER_VARIABLE] = before
+        yield Path(folder, "town")
+
+
+@contextlib.contextmanager
+def index_beside(root: Path) -> Iterator[None]:
+    """What is indexed in here is deleted with the town. Kernels compiled later are kept."""
+    before = os.environ.get(FOLDER_VARIABLE, "")  # empty is as good as unset
+    os.environ[FOLDER_VARIABLE] = str(root.with_name("cache"))
+    try:
+        yield
+    finally:
+        os.environ[FOLDER_VARIABLE] = before
 
 
 @click.command()
@@ -82,8 +88,9 @@ def demo(
     cfg = load_config("semantic")
     with scratch_root() as root:
         generate_town(root, {"train": 4}, seed=seed)
-        rasterizer = GPURasterizer(cfg, root)
-        dataset = AgentDataset(cfg, root / "scenes/train.zarr", rasterizer)
+        with index_beside(root):
+            rasterizer = GPURasterizer(cfg, root)
+            dataset = AgentDataset(cfg, root / "scenes/train.zarr", rasterizer)
         click.echo(f"Generated a town with {len(dataset):,} samples. Drawing on {place}.")
         sampler = RandomSampler(dataset, num_samples=steps * batch_size)
         loader = DataLoader(

@@ -17,13 +17,12 @@ from typing import Any
 
 import google_crc32c
 import numpy as np
-import platformdirs
 from filelock import FileLock
 
 from bevraster.arrays import Array, join, starts_of
+from bevraster.folders import FOLDER_VARIABLE, cache_folder
 
 VERSION = 1  # raise it whenever a table's records or a reader's results change
-FOLDER_VARIABLE = "BEVRASTER_CACHE_DIR"
 # A larger table is only read through when its size or time of change is not what was recorded.
 ALWAYS_VERIFIED_BYTES = 256 << 20
 
@@ -64,11 +63,6 @@ class Entry(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self._tables)
-
-
-def cache_folder() -> Path:
-    folder = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_dir("bevraster")
-    return Path(folder).expanduser().absolute()
 
 
 def digest(*values: object) -> str:

@@ -3,7 +3,9 @@
 import torch
 
 from bevraster.kernels import launch, output
-from bevraster.kernels.tables import Style, Tables, check_tensor
+from bevraster.kernels.checks import check_memory, check_tensor
+from bevraster.kernels.devices import resolve_device
+from bevraster.kernels.tables import Style, Tables
 
 _FARTHEST_PX = 2**30  # rules.h's HARD_LIMIT
 
@@ -24,8 +26,9 @@ def rasterize(
     """
     if torch.compiler.is_compiling():
         return torch.compiler.disable(rasterize)(target, lines, agents, w2i)
-    output.check_target("target", target, ("B", "C", "H", "W"))
-    launch.resolve_device(target.device)
+    _check("target", target, ("B", "C", "H", "W"))
+    output.check_target("target", target)
+    resolve_device(target.device)
     lines = _read("lines", lines, ("N", 7), target)
     agents = _read("agents", agents, ("M", 9), target)
     w2i = _read("w2i", w2i, (len(target), 3, 3), target)
@@ -41,10 +44,23 @@ def rasterize(
     return target
 
 
+def _check(name: str, given: object, shape: tuple[int | str, ...]) -> torch.Tensor:
+    tensor = check_tensor(name, given, shape)
+    # This is no operator, so a fake tensor, or one that only wraps another, gets this far.
+    try:
+        is_real = tensor.untyped_storage().device == tensor.device
+    except (RuntimeError, NotImplementedError):
+        is_real = False
+    if not is_real:
+        raise ValueError(f"{name} has no memory behind it")
+    check_memory(name, tensor)
+    return tensor
+
+
 def _read(
     name: str, given: object, shape: tuple[int | str, ...], target: torch.Tensor
 ) -> torch.Tensor:
-    tensor = check_tensor(name, given, shape)
+    tensor = _check(name, given, shape)
     if tensor.is_complex() or tensor.dtype == torch.bool:
         raise TypeError(f"{name} must hold real numbers, not {tensor.dtype}")
     if tensor.is_cuda and tensor.device != target.device:

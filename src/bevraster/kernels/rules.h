@@ -50,9 +50,10 @@ struct Point {
 };
 
 // A polygon's corners snap to whole rows, for its outline as well as its interior.
+BEV_FN int snapped_row(Vertex v) { return ((v.y >> (SUBPIXEL_BITS - 1)) + 1) >> 1; }
+
 BEV_FN Point to_point(Vertex v, bool polygon) {
-  const i64 y = polygon ? ((v.y + 256LL) >> SUBPIXEL_BITS) * UNIT : v.y * 128LL;
-  return {v.x * 128LL, y};
+  return {v.x * 128LL, i64(polygon ? snapped_row(v) : v.y) * (polygon ? UNIT : 128)};
 }
 
 // ---- Anti-aliased segments ----
@@ -95,6 +96,20 @@ struct Smooth {
   bool steep;  // the long axis is y
 };
 
+// UNIT * rise / run, rounded towards zero, where |rise| <= run < 2^30.
+BEV_FN int slope_of(int rise, int run) {
+#ifdef __CUDA_ARCH__
+  // A GPU has no integer division. This estimate is less than 1 off, and one step makes it exact.
+  const u32 size = magnitude(rise);
+  int slope = int(__fdividef(float(size) * UNIT, float(run)));
+  const int rest = int(size * UNIT - u32(slope) * run);
+  slope += (rest >= run) - (rest < 0);
+  return rise < 0 ? -slope : slope;
+#else
+  return int(i64(rise) * UNIT / run);
+#endif
+}
+
 BEV_FN Smooth to_smooth(Point a, Point b) {
   const int ax = int(a.x), ay = int(a.y), bx = int(b.x), by = int(b.y);
   const bool steep = magnitude(bx - ax) <= magnitude(by - ay);
@@ -105,7 +120,7 @@ BEV_FN Smooth to_smooth(Point a, Point b) {
   const int u1 = forward ? bu : au, v1 = forward ? bv : av;
   Smooth s;
   s.steep = steep;
-  s.slope = int(i64(v1 - v0) * UNIT / ((u1 - u0) | 1));
+  s.slope = slope_of(v1 - v0, (u1 - u0) | 1);
   s.first = u0 >> 16;
   s.last = (u1 >> 16) + 1;
   s.offset = v0 + int((-i64(s.slope) * (u0 & 0xFFFF)) >> 16) + UNIT / 2;
@@ -119,10 +134,19 @@ BEV_FN int across(const Smooth& s, int cell) { return s.offset + (cell - s.first
 
 // A cell's strength. The two cells at each end fade by how much of them the segment covers, and in
 // a segment so short that a cell belongs to both ends, the two losses add up.
+constexpr int STRENGTH_STEP = 128;
+
+BEV_FN int rising_strength(const Smooth& s, int cell) {
+  return 124 + STRENGTH_STEP * (cell - s.first) - 8 * (s.phases & 15);
+}
+BEV_FN int falling_strength(const Smooth& s, int cell) {
+  return 4 + STRENGTH_STEP * (s.last - cell) + 8 * (s.phases >> 4);
+}
+BEV_FN int most_strength(int rising, int falling) { return lesser(rising + falling - 252, 256); }
+
 BEV_FN int strength(const Smooth& s, int cell) {
-  const int start = 124 + 128 * (cell - s.first) - 8 * (s.phases & 15);
-  const int end = 4 + 128 * (s.last - cell) + 8 * (s.phases >> 4);
-  return lesser(lesser(start, end), lesser(start + end - 252, 256)) * s.gain >> 8;
+  const int rising = rising_strength(s, cell), falling = falling_strength(s, cell);
+  return lesser(lesser(rising, falling), most_strength(rising, falling)) * s.gain >> 8;
 }
 
 // Which column of WEIGHT a position takes.

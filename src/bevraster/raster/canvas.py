@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import torch
 
-from bevraster.kernels import launch, output
-from bevraster.kernels.launch import Backdrop, Channel, Device, Window
-from bevraster.kernels.output import PerChannel
-from bevraster.kernels.tables import Tables, check_tables, check_tensor
+from bevraster.kernels import channels, operators, output
+from bevraster.kernels.channels import Channel
+from bevraster.kernels.checks import check_table, check_tensor, check_values
+from bevraster.kernels.devices import Device, default_device, parse_device
+from bevraster.kernels.launch import Window
+from bevraster.kernels.output import PerChannel, per_channel
+from bevraster.kernels.tables import Tables
 from bevraster.raster.imagery import Imagery
 
 Batch = Mapping[str, Any]
+
+_KEYS = (*Tables._fields, "raster_shape")
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,10 @@ class Canvas:
     height: int
     channels: tuple[Channel, ...]
     imagery: Imagery | None
+    _channels_text: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_channels_text", channels.to_text(self.channels))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -30,6 +39,8 @@ class Canvas:
 
     def window(self, scale: float) -> Window:
         """The whole view, on about `scale` times as many pixels each way."""
+        if isinstance(scale, int | float) and scale == 1:
+            return Window(self.width, self.height)
         if not isinstance(scale, Real) or not 0 < float(scale) < math.inf:
             raise ValueError(f"scale must be a positive number, not {scale!r}")
         if max(self.width, self.height) * scale > output.MAX_SIDE:
@@ -38,30 +49,9 @@ class Canvas:
         return Window(width, height, width / self.width, height / self.height)
 
     def check(self, batch: Batch) -> None:
-        """Refuses a batch that was not made for this canvas."""
-        keys = [*Tables._fields, "raster_shape"] + ["image_from_raster"] * bool(self.imagery)
-        if not isinstance(batch, Mapping):
-            raise TypeError(
-                f"batch must be a dict from bevraster.collate, not {type(batch).__name__}"
-            )
-        for key in keys:
-            if key not in batch:
-                raise ValueError(
-                    f"batch has no {key!r}; build the dataset with this GPURasterizer, and give "
-                    "the DataLoader collate_fn=bevraster.collate"
-                )
-        shapes = check_tensor("raster_shape", batch["raster_shape"], ("B", 3))
-        for shape in () if shapes.is_cuda else set(map(tuple, shapes.tolist())):
-            if shape != self.shape:
-                raise ValueError(
-                    f"batch has raster_shape {shape}, but this rasterizer draws {self.shape}"
-                )
-        if self.imagery:
-            matrices = batch["image_from_raster"]
-            if check_tensor("image_from_raster", matrices, (len(shapes), 3, 3)).is_complex():
-                raise TypeError("image_from_raster must hold real numbers")
-        tables = Tables(*(batch[key] for key in Tables._fields))
-        check_tables(tables, len(shapes), [channel.depth for channel in self.channels])
+        """Refuses a batch that was not made for this canvas, as far as the host can see."""
+        tables, table = self._read(batch), channels.to_table(self._channels_text)
+        check_values(tables, batch["raster_shape"], table, [self.height, self.width])
 
     def draw(
         self,
@@ -75,49 +65,80 @@ class Canvas:
         std: PerChannel = None,
         memory_format: torch.memory_format | None = None,
     ) -> torch.Tensor:
-        """The batch must have passed `check`, or come straight from the emitter."""
-        tables = Tables(*(batch[key] for key in Tables._fields))
-        shape = (batch["raster_shape"].shape[0], len(self.channels), window.height, window.width)
-        if out is None:
-            place = launch.resolve_device(tables.lines.device if device is None else device)
-            layout = memory_format or torch.contiguous_format
-            out = output.allocate(shape, dtype or torch.float32, place, layout)
-        else:
+        """Checks the batch and draws it. torch.compile traces this, down to the operator."""
+        tables = self._read(batch)
+        arguments = operators.Arguments(
+            *tables,
+            batch["raster_shape"],
+            self.imagery.pixels() if self.imagery else None,
+            batch["image_from_raster"].detach() if self.imagery else None,
+            per_channel("mean", mean),
+            per_channel("std", std),
+            self._channels_text,
+            [self.height, self.width],
+            window.scale_x,
+            window.scale_y,
+            window.left,
+            window.top,
+        )
+        shape = [batch["raster_shape"].shape[0], len(self.channels), window.height, window.width]
+        if memory_format not in (None, torch.contiguous_format, torch.channels_last):
+            raise ValueError(
+                "memory_format must be torch.contiguous_format or torch.channels_last, "
+                f"not {memory_format}"
+            )
+        if out is not None:
             out = _checked_out(out, shape, device, dtype, memory_format)
-        levels = output.make_levels(len(self.channels), out.dtype, mean, std)
-        backdrop = None
+            operators.draw_into(out, *arguments)
+            return out
+        dtype = dtype or torch.float32
+        output.check_dtype("draw", dtype)
+        place = default_device(tables.lines.device) if device is None else parse_device(device)
+        return operators.draw(shape, dtype, place, memory_format == torch.channels_last, *arguments)
+
+    def _read(self, batch: Batch) -> Tables:
+        """Checks the batch's keys, shapes and types."""
+        if not isinstance(batch, Mapping):
+            raise TypeError(
+                f"batch must be a dict from bevraster.collate, not {type(batch).__name__}"
+            )
+        if torch.compiler.is_compiling():
+            from bevraster.raster.compiling import read_tables_as_dynamic
+
+            read_tables_as_dynamic(batch)
+        for key in (*_KEYS, "image_from_raster") if self.imagery else _KEYS:
+            if key not in batch:
+                raise ValueError(
+                    f"batch has no {key!r}; build the dataset with this GPURasterizer, and give "
+                    "the DataLoader collate_fn=bevraster.collate"
+                )
+        batch_size = check_tensor("raster_shape", batch["raster_shape"], ("B", 3)).shape[0]
         if self.imagery:
-            matrices = _from_window(batch["image_from_raster"].detach(), window)
-            backdrop = Backdrop(self.imagery.pixels(out.device), matrices)
-        launch.fill(out, tables, self.channels, levels, window, backdrop)
-        return out
+            matrices = batch["image_from_raster"]
+            if check_tensor("image_from_raster", matrices, (batch_size, 3, 3)).is_complex():
+                raise TypeError("image_from_raster must hold real numbers")
+        return Tables(*[check_table(key, batch[key]) for key in _KEYS[:3]])
 
 
 def _checked_out(
     out: torch.Tensor,
-    shape: output.Shape,
+    shape: list[int],
     device: Device | None,
     dtype: torch.dtype | None,
     memory_format: torch.memory_format | None,
 ) -> torch.Tensor:
-    output.check_target("out", out, ("B", *shape[1:]))
-    if len(out) < shape[0]:
-        raise ValueError(f"out has room for {len(out)} samples, but the batch has {shape[0]}")
-    if launch.resolve_device(out.device if device is None else device) != out.device:
-        raise ValueError(f"out is on {out.device}, but device={device} was asked for")
+    room = check_tensor("out", out, ("B", *shape[1:])).shape[0]
+    if room < shape[0]:
+        raise ValueError(f"out has room for {room} samples, but the batch has {shape[0]}")
+    if device is not None:
+        place = parse_device(device)
+        if place.type != out.device.type or place.index not in (None, out.device.index):
+            raise ValueError(f"out is on {out.device}, but device={device} was asked for")
     if dtype not in (None, out.dtype):
         raise TypeError(f"out is {out.dtype}, but dtype={dtype} was asked for")
     if memory_format is not None and not out.is_contiguous(memory_format=memory_format):
         raise ValueError(f"out is not laid out as memory_format={memory_format}")
-    return out if len(out) == shape[0] else out[: shape[0]]
-
-
-def _from_window(x_from_raster: torch.Tensor, window: Window) -> torch.Tensor:
-    if window == Window(window.width, window.height):
-        return x_from_raster.double()
-    x, y, shift = x_from_raster.double().unbind(2)
-    x, y = x / window.scale_x, y / window.scale_y
-    return torch.stack([x, y, shift + x * window.left + y * window.top], dim=2)
+    return out if room == shape[0] else out[: shape[0]]
 
 
 def to_window(raster_from_x: torch.Tensor, window: Window) -> torch.Tensor:

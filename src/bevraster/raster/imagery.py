@@ -12,24 +12,26 @@ from bevraster.raster.camera import Camera, poses
 
 
 class Imagery:
-    """The pixels are loaded once, uploaded once to each device, and never pickled."""
+    """The pixels are loaded once, and never pickled."""
 
     def __init__(self, load_rgbx: Callable[[], Array], aerial_from_world: Array) -> None:
         self._load_rgbx = load_rgbx
         self._image_from_world = aerial_from_world[[1, 0]]  # its first rows give (row, column)
         self._pixel_size_m = float(np.mean(1 / np.linalg.norm(aerial_from_world[:2, :3], axis=1)))
-        self._pixels: dict[torch.device, torch.Tensor] = {}
+        self._pixels: torch.Tensor | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_pixels": {}}
+        return {**self.__dict__, "_pixels": None}
 
-    def pixels(self, device: torch.device) -> torch.Tensor:
-        if device not in self._pixels:
-            if device.type == "cpu":
-                self._pixels[device] = torch.from_numpy(self._load_rgbx())
-            else:
-                self._pixels[device] = self.pixels(torch.device("cpu")).to(device)
-        return self._pixels[device]
+    @property
+    def is_read(self) -> bool:
+        return self._pixels is not None
+
+    def pixels(self) -> torch.Tensor:
+        """HxWx4 uint8, on the host."""
+        if not isinstance(self._pixels, torch.Tensor):
+            self._pixels = torch.from_numpy(self._load_rgbx())
+        return self._pixels
 
     def image_from_raster(self, camera: Camera, centre_m: Array, yaw_rad: Array) -> Array:
         """Bx3x3, to (column, row), for rasters whose centres are at `centre_m` (Bx3).

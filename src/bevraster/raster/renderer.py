@@ -9,7 +9,8 @@ import torch
 
 from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike, load_config
-from bevraster.kernels.launch import Device
+from bevraster.kernels.devices import Device
+from bevraster.kernels.operators import CAN_COMPILE
 from bevraster.kernels.output import PerChannel
 from bevraster.raster import _emit
 from bevraster.raster.atlas import MAP_TABLES, Atlas, MapBuilder
@@ -36,6 +37,7 @@ class Renderer(ABC):
     """All of a rasterizer that is the same for every file format."""
 
     _draws_at_once = False  # samples hold arrays, not geometry
+    _made_canvas: Canvas | None = None
 
     def __init__(self, cfg: ConfigLike, shapes: Mapping[str, ShapeSource] | None) -> None:
         self.cfg = load_config(cfg)
@@ -98,19 +100,33 @@ class Renderer(ABC):
             mean, std: One number, or one for each channel. The result is (value - mean) / std.
             memory_format: torch.contiguous_format (the default) or torch.channels_last.
         """
-        options: dict[str, Any] = {"dtype": dtype, "out": out, "mean": mean, "std": std}
-        options["memory_format"] = memory_format
-        if torch.compiler.is_compiling():
-            return torch.compiler.disable(Renderer.draw)(
-                self, batch, device, scale=scale, **options
-            )
+        if torch.compiler.is_compiling() and not self._can_be_traced():
+            draw = torch.compiler.disable(Renderer.draw)
+            options = {"dtype": dtype, "out": out, "scale": scale, "mean": mean, "std": std}
+            return draw(self, batch, device, memory_format=memory_format, **options)
         canvas = self._canvas()
-        canvas.check(batch)
-        return canvas.draw(batch, canvas.window(scale), device, **options)
+        return canvas.draw(
+            batch,
+            canvas.window(scale),
+            device,
+            dtype=dtype,
+            out=out,
+            mean=mean,
+            std=std,
+            memory_format=memory_format,
+        )
+
+    def _can_be_traced(self) -> bool:
+        """False while `draw` would still have to read an aerial image."""
+        canvas = self._made_canvas
+        return CAN_COMPILE and canvas is not None and (not canvas.imagery or canvas.imagery.is_read)
 
     def _canvas(self) -> Canvas:
-        imagery = self._backdrops().imagery if self._style.uses_imagery else None
-        return Canvas(*self.cfg.raster_params.raster_size, self._style.channels, imagery)
+        if self._made_canvas is None:
+            imagery = self._backdrops().imagery if self._style.uses_imagery else None
+            size = self.cfg.raster_params.raster_size
+            self._made_canvas = Canvas(*size, self._style.channels, imagery)
+        return self._made_canvas
 
     def _prepare(self, source: str, brings_maps: bool) -> None:
         """Raises now what would otherwise be raised in a worker."""
@@ -118,6 +134,7 @@ class Renderer(ABC):
             self._backdrops()
         elif self._style.uses_imagery:
             raise ValueError(f"map_type or layers ask for satellite imagery; {source} has none")
+        self._canvas()
 
     @np.errstate(invalid="ignore")  # the emitter skips what is not finite
     def _emit(self, views: Views) -> GeometryBatch:

@@ -12,7 +12,7 @@ from bevraster.arrays import Array
 from bevraster.configs.config import Config, channel_suffixes, frames_of
 from bevraster.configs.layers import AgentLayer, BoxSize, Layer, MapLayer, Source, Stroke
 from bevraster.configs.section import suggest
-from bevraster.kernels.launch import Channel
+from bevraster.kernels.channels import Channel
 from bevraster.kernels.tables import Style as Contour
 from bevraster.raster.atlas import Element, Light
 from bevraster.raster.views import BoxFlag, Label

@@ -5,7 +5,7 @@
 #include <system_error>
 #include <thread>
 
-#include "cpu_output.h"
+#include "output.h"
 
 namespace bev {
 

@@ -5,7 +5,8 @@
 #include <cstring>
 #include <vector>
 
-#include "job.h"
+#include "../imagery.h"
+#include "contours.h"
 
 namespace bev {
 
@@ -144,16 +145,6 @@ class Interior {
   std::vector<u64> flips_, on_edge_;
   int top_ = height_, bottom_ = 0;
 };
-
-template <class Visit>
-BEV_FN void for_each_contour(const Job& job, int table, int sample, Visit visit) {
-  const Box image = {0, 0, job.width - 1, job.height - 1};
-  const Rows rows = rows_of(job, table, sample);
-  for (int row = rows.begin; row < rows.end; ++row) {
-    Contour contour;
-    if (read_contour(job, table, row, sample, image, contour)) visit(contour);
-  }
-}
 
 // `index` may be beyond the array: a prefetch cannot fault.
 BEV_FN void prefetch(const u32* array, i64 index) {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <vector>
 
-#include "cpu_canvas.h"
+#include "canvas.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>

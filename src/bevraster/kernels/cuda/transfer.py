@@ -1,0 +1,47 @@
+"""Sends many tensors to the device in one copy from pinned memory, without waiting."""
+
+from collections.abc import Sequence
+
+import torch
+
+
+def send_joined(tensors: Sequence[torch.Tensor], device: torch.device) -> torch.Tensor:
+    """The bytes of these contiguous tensors of the host, end to end."""
+    pinned = _pinned_bytes(sum(tensor.nbytes for tensor in tensors))
+    torch.cat([_as_bytes(tensor) for tensor in tensors], out=pinned)
+    return pinned.to(device, non_blocking=True)
+
+
+def can_join(tensor: torch.Tensor) -> bool:
+    """Whether a tensor is on the host, and is all that its bytes, shape and dtype say."""
+    return (
+        type(tensor) is torch.Tensor
+        and tensor.is_cpu
+        and tensor.layout == torch.strided
+        and not (tensor.is_nested or tensor.is_quantized or tensor.requires_grad)
+        and not (tensor.is_neg() or tensor.is_conj())
+        and tensor.is_contiguous()
+        and tensor.numel() > 0
+    )
+
+
+def send_each(tensors: Sequence[torch.Tensor], device: torch.device) -> list[torch.Tensor]:
+    """Copies of tensors that can be joined.
+
+    They are split into memory of their own. As views, a kept key would keep the whole batch alive,
+    and torch.save would refuse one storage under several dtypes.
+    """
+    copies = [torch.empty(one.shape, dtype=one.dtype, device=device) for one in tensors]
+    if copies:
+        sizes, parts = [one.nbytes for one in tensors], [_as_bytes(one) for one in copies]
+        torch.split_with_sizes_copy(send_joined(tensors, device), sizes, out=parts)
+    return copies
+
+
+def _as_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    # Not view(-1): a lone element keeps whatever stride it had, and that is refused.
+    return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8)
+
+
+def _pinned_bytes(size: int) -> torch.Tensor:
+    return torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
