@@ -36,7 +36,7 @@ BEV_FN void apply_blends(u32 count, Shared& shared) {
   for (u32 i = 0; i < lesser<u32>(count, QUEUE_DEPTH); ++i) {
     const Blend blend = shared.smooth.blends[i][lane()];
     u32& pixel = shared.pixels[blend >> PIXEL_SHIFT & ((1 << (CONTOUR_SHIFT - PIXEL_SHIFT)) - 1)];
-    const SplitColor color = shared.smooth.colors[blend >> CONTOUR_SHIFT];
+    const SplitColor color = shared.colors[blend >> CONTOUR_SHIFT];
     pixel = blend_rgb(pixel, color, __byte_perm(blend, 0, 0x4441));
   }
   __syncwarp();

@@ -8,13 +8,6 @@ namespace bev {
 // The last lane only looks ahead, to tell whether a call goes on after the contour before it.
 constexpr int MOST_CONTOURS = LANES - 1;
 
-// The part of one table that a plane has still to draw.
-struct Cursor {
-  int table, plane;
-  u32 next, end;
-  int gathered;  // the rows before `next` that wait in shared.rows
-};
-
 // One lane's contour.
 struct Gathered {
   int row, style, call;
@@ -23,34 +16,38 @@ struct Gathered {
   int count;
 };
 
-// Reads on until every lane has a row, or none is left.
-BEV_FN void gather(const Job& job, int sample, Cursor& cursor, Shared& shared) {
-  for (; cursor.gathered < LANES && cursor.next < cursor.end; cursor.next += LANES) {
-    const u32 index = lesser(cursor.next + lane(), cursor.end - 1);
-    const int* row = row_at(job, cursor.table, index);
-    const bool kept = (index == cursor.next + lane()) & (row[CHANNEL] == cursor.plane) &
-                      overlaps(bounds_of_row(cursor.table, row), shared.surroundings) &
-                      is_drawable(job, cursor.table, row, sample);
+// Reads on in the plane's rows of a table until every lane has a contour, or none is left. Returns
+// how many there are now, with the `gathered` that were there.
+BEV_FN int gather(const Job& job, int table, int plane, int gathered, Shared& shared) {
+  Rows& unread = shared.found[table][slot_of(shared.tile, plane)];
+  const u32 end = unread.end;
+  u32 next = unread.begin;
+  for (; gathered < LANES && next < end; next += LANES) {
+    const u32 index = lesser(next + lane(), end - 1);
+    const int* row = row_at(job, table, index);
+    const bool kept = (index == next + lane()) & (row[CHANNEL] == plane) &
+                      overlaps(bounds_of_row(table, row), shared.surroundings) &
+                      is_drawable(job, table, row, shared.tile.sample);
     const u32 keepers = ballot(kept);
-    if (kept) shared.rows[cursor.gathered + __popc(keepers & earlier_lanes())] = index;
-    cursor.gathered += __popc(keepers);
+    if (kept) shared.rows[gathered + __popc(keepers & earlier_lanes())] = index;
+    gathered += __popc(keepers);
   }
   __syncwarp();
+  if (lane() == 0) unread.begin = next;
+  return gathered;
 }
 
-// Gives each lane a gathered contour, and strikes off all but the one that was looked ahead at.
-// Spare lanes get the last one again.
-BEV_FN Gathered take(const Job& job, Cursor& cursor, Shared& shared) {
-  const int index = shared.rows[lesser(lane(), cursor.gathered - 1)];
-  cursor.gathered = greater(cursor.gathered - MOST_CONTOURS, 0);
-  const int later = lane() < cursor.gathered ? shared.rows[MOST_CONTOURS + lane()] : 0;
+// Gives each lane a gathered contour, and strikes off the first MOST_CONTOURS. Spare lanes get the
+// last one again.
+BEV_FN Gathered take(const Job& job, int table, int gathered, Shared& shared) {
+  const int index = shared.rows[lesser(lane(), gathered - 1)];
+  const int later = shared.rows[lesser(MOST_CONTOURS + lane(), gathered - 1)];
   __syncwarp();
   shared.rows[lane()] = later;
   __syncwarp();
-  const int* row = row_at(job, cursor.table, index);
-  const bool is_box = cursor.table == AGENTS;
-  return {index,     row[STYLE], row[CALL], u32(row[COLOR]), is_box ? index : row[FIRST],
-          is_box ? 4 : row[COUNT]};
+  const int* row = row_at(job, table, index);
+  const int origin = table == LINES ? row[FIRST] : index, count = table == LINES ? row[COUNT] : 4;
+  return {index, row[STYLE], row[CALL], u32(row[COLOR]), origin, count};
 }
 
 // Neighbouring contours that are drawn in the same way, with their segments dealt out.

@@ -10,6 +10,32 @@
 
 namespace bev {
 
+// The channel that a lane looks after. Spare lanes have the tile's last again.
+BEV_FN int own_channel(const Tile& tile) {
+  return tile.first_channel + lesser(lane(), tile.channels - 1);
+}
+
+BEV_FN u32 own_background(const Job& job, const Tile& tile) {
+  const int channel = own_channel(tile);
+  return job.levels[channel * 256 + job.channel[channel].background];
+}
+
+// The first channel of the plane that has this one.
+BEV_FN int plane_of(const Job& job, int channel) {
+  if (job.overlay || job.channel[channel].depth) return channel;
+  return channel - (job.channel[channel - 1].depth ? 1 : 2);
+}
+
+// A bit for each of the tile's channels that is not all background.
+BEV_FN u32 find_drawn(const Job& job, const Tile& tile, const Rows (&rows)[2], Shared& shared) {
+  const int plane = plane_of(job, own_channel(tile));
+  const bool has_imagery = !job.overlay && job.channel[plane].imagery;
+  find_planes(job, tile, rows, of_lane(plane, 0), shared);
+  const int slot = slot_of(tile, plane);
+  const bool has_rows = shared.found[LINES][slot].end | shared.found[AGENTS][slot].end;
+  return ballot((has_rows | has_imagery) & (lane() < tile.channels));
+}
+
 template <class Element, bool CHANNELS_LAST, bool IS_OVERLAY>
 BEV_FN void draw_tile(Job job, Shared& shared) {
   job.overlay = IS_OVERLAY;  // as they were, but now the compiler knows them
@@ -19,41 +45,29 @@ BEV_FN void draw_tile(Job job, Shared& shared) {
   if (!find_work(job, tile, rows)) return;
   if (lane() == 0) shared.tile = tile;
   shared.weights[lane()] = WEIGHT[0][lane()] | WEIGHT[1][lane()] << 8 | WEIGHT[2][lane()] << 16;
-
-  // Lane c looks after the tile's channel c.
-  const int my_channel = tile.first_channel + lesser(lane(), tile.channels - 1);
-  int my_plane = my_channel;
-  u32 background = 0;
-  bool has_imagery = false;
-  if (!IS_OVERLAY) {
-    while (!job.channel[my_plane].depth) --my_plane;
-    background = job.levels[my_channel * 256 + job.channel[my_channel].background];
-    has_imagery = job.channel[my_plane].imagery;
-  }
-  find_planes(job, tile, rows, of_lane(my_plane, 0), shared);
-  const int slot = greater(my_plane - tile.first_channel, 0);
-  const bool has_rows = shared.found[LINES][slot].end | shared.found[AGENTS][slot].end;
-  const u32 channels = bits_between(0, tile.channels - 1);
-  const u32 drawn = ballot(has_rows | has_imagery) & channels;
+  const u32 drawn = find_drawn(job, tile, rows, shared);
 
   // Neighbouring tiles are still in step here, so these stores meet in the cache.
-  if (!CHANNELS_LAST && !IS_OVERLAY) store_blank<Element>(job, tile, channels ^ drawn, background);
+  if (!CHANNELS_LAST && !IS_OVERLAY) {
+    const u32 blank = bits_between(0, tile.channels - 1) ^ drawn;
+    store_blank<Element>(job, tile, blank, own_background(job, tile));
+  }
 
   // Read from shared memory from here on, the tile and what follows from it need no registers.
   Columns columns;
-  for (u32 left = drawn; left;) {
-    const int plane = of_lane(my_plane, lowest_bit(left));
-    draw_plane(job, shared.tile, plane, shared);
-#pragma unroll 1
-    for (u32 its = ballot(my_plane == plane) & left; its; its &= its - 1, left &= left - 1) {
-      const int channel = shared.tile.first_channel + lowest_bit(its), byte = channel - plane;
-      if (IS_OVERLAY) store_marked<Element>(job, shared.tile, channel, shared);
-      else if (CHANNELS_LAST) keep_column(byte, shared, columns[__popc(drawn ^ left)]);
-      else store_drawn<Element>(job, shared.tile, channel, byte, shared);
+  for (u32 left = drawn; left; left &= left - 1) {
+    const int channel = shared.tile.first_channel + lowest_bit(left), plane = plane_of(job, channel);
+    if (channel == plane || left == drawn) {
+      __syncwarp();  // the last plane may be replaced
+      draw_plane(job, plane, shared);
     }
-    __syncwarp();  // the plane may be replaced
+    if (IS_OVERLAY) store_marked<Element>(job, shared.tile, channel, shared);
+    else if (CHANNELS_LAST) keep_column(channel - plane, shared, columns[__popc(drawn ^ left)]);
+    else store_drawn<Element>(job, shared.tile, channel, channel - plane, shared);
   }
-  if (CHANNELS_LAST) store_interleaved<Element>(job, shared.tile, drawn, columns, background, shared);
+  if (CHANNELS_LAST)
+    store_interleaved<Element>(job, shared.tile, drawn, columns, own_background(job, shared.tile),
+                               shared);
 }
 
 template <int SIZE> struct Unsigned;

@@ -55,7 +55,7 @@ BEV_FN u32 next_mark(u32 color, int& rank, Shared& shared) {
     rank = 0;
   }
   rank += LANES;
-  return u32(rank - (LANES - 1) + lane()) << RANK_SHIFT | (color & COLOR_BITS);
+  return u32(rank - (LANES - 1) + lane()) << RANK_SHIFT | color;
 }
 
 // An overlay's values take all 32 bits. So its marks count the rows of both tables, from 1.

@@ -48,12 +48,12 @@ BEV_FN void add_edges(const Box& area, const Segment& edge, bool real, u32* odd,
 }
 
 // `call_ends` has a bit for each of the run's contours that is the last of its call. If the run's
-// last is not, `open_call` carries that call's crossings to the next run.
+// last is not, shared.open_call carries that call's crossings to the next run.
 BEV_FN u32 find_insides(const Job& job, const Box& area, const Run& run, u32 call_ends,
-                        bool goes_on, u32& open_call, Shared& shared) {
+                        bool goes_on, Shared& shared) {
   auto& masks = shared.insides;
   const int calls = __popc(call_ends);
-  masks.odd[0][lane()] = open_call, masks.on_edge[lane()] = 0;
+  masks.odd[0][lane()] = shared.open_call[lane()], masks.on_edge[lane()] = 0;
 #pragma unroll 1
   for (int call = 1; call < calls + goes_on; ++call) masks.odd[call][lane()] = 0;
   __syncwarp();
@@ -67,7 +67,7 @@ BEV_FN u32 find_insides(const Job& job, const Box& area, const Run& run, u32 cal
   u32 inside = masks.on_edge[lane()];
 #pragma unroll 1
   for (int call = 0; call < calls; ++call) inside |= masks.odd[call][lane()];
-  open_call = goes_on ? masks.odd[calls][lane()] : 0;
+  shared.open_call[lane()] = goes_on ? masks.odd[calls][lane()] : 0;
   __syncwarp();
   return inside;
 }
@@ -82,23 +82,23 @@ BEV_FN void paint(u32 inside, u32 color, Shared& shared) {
       if (of_lane(inside, y) & 1u << lane()) shared.pixels[y * PITCH + lane()] = color;
 }
 
-// The columns that are inside in this lane's row and in all of the next COVER_ROWS - 1.
+// For each row, the columns that are inside in it and in all of the next COVER_ROWS - 1.
 constexpr int COVER_ROWS = 7;
-BEV_FN u32 to_cover(const Box& area, u32 inside) {
+BEV_FN void find_cover(const Box& area, u32 inside, u32* cover) {
   if (area.top + lane() > area.bottom) inside = ALL;
   inside &= of_later_lane(inside, 1);
   inside &= of_later_lane(inside, 2);
-  return inside & of_later_lane(inside, COVER_ROWS - 4);
+  cover[lane()] = inside & of_later_lane(inside, COVER_ROWS - 4);
+  __syncwarp();
 }
 
-// True only if all that the tile has of this box is inside. The answer for a box that misses the
-// tile means nothing.
-BEV_FN bool is_covered(const Box& area, const Box& box, u32 cover) {
+// True only if all that the area has of this box is inside. The two must overlap.
+BEV_FN bool is_covered(const Box& area, const Box& box, const u32* cover) {
   const int top = greater(box.top - area.top, 0);
   const int bottom = lesser(box.bottom, area.bottom) - area.top;
-  const u32 columns = bits_between(greater(box.left - area.left, 0) & (TILE_SIDE - 1),
-                                   (lesser(box.right, area.right) - area.left) & (TILE_SIDE - 1));
-  const u32 covered = of_lane(cover, top) & of_lane(cover, greater(bottom - COVER_ROWS + 1, top));
+  const u32 columns =
+      bits_between(greater(box.left - area.left, 0), lesser(box.right, area.right) - area.left);
+  const u32 covered = cover[top] & cover[greater(bottom - COVER_ROWS + 1, top)];
   return (bottom - top < 2 * COVER_ROWS) & !(columns & ~covered);
 }
 

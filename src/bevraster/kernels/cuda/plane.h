@@ -41,12 +41,16 @@ BEV_FN void draw_background(const Job& job, const Tile& tile, int plane, Shared&
 }
 
 // `rank` is the highest of the hard lines on the plane so far.
-BEV_FN void draw_table(const Job& job, const Tile& tile, Cursor cursor, int& rank, Shared& shared) {
-  u32 open_call = 0;
-  while (gather(job, tile.sample, cursor, shared), cursor.gathered) {
-    const bool is_last = lane() >= cursor.gathered - 1;
-    u32 left = bits_between(0, lesser(cursor.gathered, +MOST_CONTOURS) - 1);
-    const Gathered mine = take(job, cursor, shared);
+BEV_FN void draw_table(const Job& job, int table, int plane, int& rank, Shared& shared) {
+  const Box& area = shared.tile.area;
+  shared.open_call[lane()] = 0;
+  for (int gathered = 0; (gathered = gather(job, table, plane, gathered, shared));) {
+    const Gathered mine = take(job, table, gathered, shared);
+    shared.colors[lane()] = {mine.color & 0x00FF00FF, mine.color >> 8 & 255};
+    __syncwarp();
+    const bool is_last = lane() >= gathered - 1;
+    u32 left = bits_between(0, lesser(gathered, +MOST_CONTOURS) - 1);
+    gathered = greater(gathered - MOST_CONTOURS, 0);
 
     // A run is of lines, or of hard lines, or of polygons of one colour.
     const int kind = mine.style >= HARD_LINE ? HARD_LINE : mine.style == FILL ? FILL : LINE;
@@ -59,36 +63,34 @@ BEV_FN void draw_table(const Job& job, const Tile& tile, Cursor cursor, int& ran
     while (left) {
       const u32 ends = run_ends & left, members = left & (ends ^ (ends - 1));
       left ^= members;
-      const Run run = to_run(cursor.table, mine, members);
+      const Run run = to_run(table, mine, members);
       const int its_kind = of_lane(kind, run.first_contour);
       if (job.overlay || its_kind == HARD_LINE) {
-        const u32 mark = job.overlay ? overlay_mark(job, cursor.table, mine.row)
-                                     : next_mark(mine.color, rank, shared);
-        draw_hard(job, tile.area, run, mark, shared);
+        const u32 mark = job.overlay ? overlay_mark(job, table, mine.row)
+                                     : next_mark(shared.colors[lane()].joined(), rank, shared);
+        draw_hard(job, area, run, mark, shared);
         continue;
       }
       u32 inside = 0;
       if (its_kind == FILL) {
         const bool goes_on = !left && !(call_ends >> (MOST_CONTOURS - 1) & 1);
-        inside = find_insides(job, tile.area, run, call_ends & members, goes_on, open_call, shared);
-        paint(inside, of_lane(mine.color, run.first_contour) & 0x00FFFFFF, shared);
+        inside = find_insides(job, area, run, call_ends & members, goes_on, shared);
+        paint(inside, shared.colors[run.first_contour].joined(), shared);
       }
-      draw_smooth(job, tile.area, run, its_kind == FILL, inside, mine.color, shared);
+      draw_smooth(job, area, run, its_kind == FILL, inside, shared);
     }
   }
 }
 
-BEV_FN void draw_plane(const Job& job, const Tile& tile, int plane, Shared& shared) {
+BEV_FN void draw_plane(const Job& job, int plane, Shared& shared) {
   if (job.overlay) clear(0, shared);
-  else draw_background(job, tile, plane, shared);
+  else draw_background(job, shared.tile, plane, shared);
   __syncwarp();
   int rank = 0;
 #pragma unroll 1
-  for (int table = LINES; table <= AGENTS; ++table) {
-    const Rows rows = shared.found[table][greater(plane - tile.first_channel, 0)];
-    if (ballot(rows.end))
-      draw_table(job, tile, {table, plane, u32(rows.begin), u32(rows.end), 0}, rank, shared);
-  }
+  for (int table = LINES; table <= AGENTS; ++table)
+    if (ballot(shared.found[table][slot_of(shared.tile, plane)].end))
+      draw_table(job, table, plane, rank, shared);
 }
 
 }  // namespace bev

@@ -19,9 +19,9 @@ BEV_FN void find_sample(const Job& job, int sample, Rows (&rows)[2]) {
     rows[t] = {int(of_lane(low, 16 * t)), int(of_lane(low, 16 * t + 8))};
 }
 
-// Undoes `rescale`, and then moves on by `margin`.
-BEV_FN int unscale(int value, double scale, int origin, int margin) {
-  const double given = (value + margin + origin * 512.0) / scale + 2 * margin;
+// Undoes `rescale`, and then moves on by a margin, in the direction `outwards`.
+BEV_FN int unscale(int value, double inverse_scale, int origin, int outwards) {
+  const double given = (value + outwards + origin * 512.0) * inverse_scale + 2 * outwards;
   return int(clamp(given, -2147483648.0, 2147483647.0));
 }
 
@@ -32,9 +32,9 @@ BEV_FN Box find_surroundings(const Job& job, const Box& area) {
                    (area.right - REACH.left + 1) * one - 1,
                    (area.bottom - REACH.top + 1) * one - 1};
   if (!is_rescaled(job)) return box;
-  return {unscale(box.left, job.scale_x, job.left, -1), unscale(box.top, job.scale_y, job.top, -1),
-          unscale(box.right, job.scale_x, job.left, 1),
-          unscale(box.bottom, job.scale_y, job.top, 1)};
+  const double x = 1 / job.scale_x, y = 1 / job.scale_y;
+  return {unscale(box.left, x, job.left, -1), unscale(box.top, y, job.top, -1),
+          unscale(box.right, x, job.left, 1), unscale(box.bottom, y, job.top, 1)};
 }
 
 // Fills shared.surroundings and shared.found, from `all` the sample's rows. `first_plane` may have
@@ -54,7 +54,7 @@ BEV_FN void find_planes(const Job& job, const Tile& tile, const Rows (&all)[2], 
       const int* row = row_at(job, t, index);
       const int channel = row[CHANNEL];
       if (overlaps(bounds_of_row(t, row), surroundings) & (channel - first_plane < planes)) {
-        Rows& found = shared.found[t][greater(channel - tile.first_channel, 0)];
+        Rows& found = shared.found[t][slot_of(tile, channel)];
         atomicMin(&found.begin, int(index));
         atomicMax(&found.end, int(index) + 1);
       }

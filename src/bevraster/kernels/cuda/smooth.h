@@ -52,8 +52,8 @@ BEV_FN void draw_segments(const Job& job, const Box& area, bool polygon, int fir
   __syncwarp();
   const Deal cells =
       deal(lane() < count ? to_stripe(job, area, memory.segments[slot], polygon, stripe) : 0);
-  const u32 givers = ballot(cells.count);
-  if (cells.count) {
+  const u32 givers = ballot(cells.start != NO_ITEMS);
+  if (cells.start != NO_ITEMS) {
     stripe.offset -= cells.start * stripe.slope;
     stripe.rising -= cells.start * STRENGTH_STEP, stripe.falling += cells.start * STRENGTH_STEP;
     stripe.head += (u32(memory.contours[slot]) << CONTOUR_SHIFT) - cells.start * stripe.along;
@@ -66,13 +66,11 @@ BEV_FN void draw_segments(const Job& job, const Box& area, bool polygon, int fir
   }
 }
 
-// Draws a run of lines, or the outlines of polygons whose `inside` is painted. `color` is that of
-// this lane's contour.
+// Draws a run of lines, or the outlines of polygons whose `inside` is painted.
 BEV_FN void draw_smooth(const Job& job, const Box& area, const Run& run, bool polygon, u32 inside,
-                        u32 color, Shared& shared) {
+                        Shared& shared) {
   auto& memory = shared.smooth;
-  memory.colors[lane()] = {color & 0x00FF00FF, color >> 8 & 255};
-  const u32 cover = to_cover(area, inside);
+  if (polygon) find_cover(area, inside, memory.cover);
   u32 waiting = 0;
   int found = 0, drawn = 0;  // segments that show in the tile, which are drawn a full warp at a time
   for (int base = 0; base < run.segments.total || drawn < found;) {
@@ -82,7 +80,7 @@ BEV_FN void draw_smooth(const Job& job, const Box& area, const Run& run, bool po
       bool shows = read_dealt(job, run, base, segment, contour);
       const Box box = reach(job, segment.a, segment.b);
       shows &= overlaps(box, area);
-      if (polygon) shows &= !is_covered(area, box, cover);
+      if (polygon & shows) shows = !is_covered(area, box, memory.cover);
       const u32 showing = ballot(shows);
       const int slot = (found + __popc(showing & earlier_lanes())) & (2 * LANES - 1);
       if (shows) memory.segments[slot] = segment, memory.contours[slot] = u8(contour);

@@ -26,6 +26,9 @@ struct Tile {
   BEV_FN int height() const { return area.bottom - area.top + 1; }
 };
 
+// A plane goes by the first of its channels that the tile has.
+BEV_FN int slot_of(const Tile& tile, int plane) { return greater(plane - tile.first_channel, 0); }
+
 struct alignas(16) Segment {
   Vertex a, b;
 };
@@ -42,6 +45,8 @@ struct alignas(16) Stripe {
 // A colour in the two words that are blended.
 struct alignas(8) SplitColor {
   u32 red_blue, green;
+
+  BEV_FN u32 joined() const { return red_blue | green << 8; }
 };
 
 // Who adds to a lane's queue of blends in this round, and how many are there already.
@@ -60,18 +65,19 @@ struct Shared {
       Segment segments[2 * LANES];
       u8 contours[2 * LANES];
       Stripe stripes[LANES];
-      SplitColor colors[LANES];
+      u32 cover[TILE_SIDE];
       Arrivals arrivals[LANES];
       u32 blends[QUEUE_DEPTH][LANES];
     } smooth;
     u32 levels[256];
   };
-  // For each table and plane, the rows between which lie all that touch the tile. A plane goes by
-  // the first of its channels that the tile has.
+  // For each table and plane, the rows between which lie all that touch the tile.
   Rows found[2][TILE_CHANNELS];
   Tile tile;
   Box surroundings;  // in the tables' own units: what does not overlap it cannot change the tile
-  int rows[2 * LANES];
+  SplitColor colors[LANES];  // of the contours being drawn
+  int rows[2 * LANES];       // gathered, and not yet drawn
+  u32 open_call[TILE_SIDE];  // the crossings so far of a call that goes on
   u32 weights[32];  // WEIGHT, with the three sides in one word
 };
 

@@ -31,9 +31,10 @@ BEV_FN u32 or_of_lanes(u32 bits) {
 }
 
 // Each lane has some items. Laid end to end, they are dealt out again, one to a lane in each round.
+constexpr int NO_ITEMS = 1 << 30;
 struct Deal {
-  int start;  // the number of this lane's first item
-  int count, total;
+  int start;  // the number of this lane's first item, or NO_ITEMS
+  int total;
 };
 
 BEV_FN Deal deal(int count) {
@@ -43,13 +44,13 @@ BEV_FN Deal deal(int count) {
     const int earlier = __shfl_up_sync(ALL, end, step);
     if (lane() >= step) end += earlier;
   }
-  return {end - count, count, of_lane(end, LANES - 1)};
+  return {count ? end - count : NO_ITEMS, of_lane(end, LANES - 1)};
 }
 
 // Whose item is number `base + lane()`, counting only the lanes that have any. Past the last item
 // it is the last of them.
 BEV_FN int giver(const Deal& items, int base) {
-  const u32 place = items.count ? items.start - base : LANES;
+  const u32 place = items.start - base;
   const u32 firsts = or_of_lanes(place < LANES ? 1u << place : 0);
   return __popc(ballot(int(place) < 0)) + __popc(firsts << (LANES - 1 - lane())) - 1;
 }
