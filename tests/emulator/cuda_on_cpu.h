@@ -39,14 +39,17 @@ static unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
 // NVIDIA allows it to be two units in the last place off, so here it often is.
 static float __fdividef(float a, float b) {
   const float exact = a / b, towards = emulator::next_random() % 2 ? INFINITY : -INFINITY;
-  return emulator::next_random() % 3 ? std::nextafter(std::nextafter(exact, towards), towards) : exact;
+  return emulator::next_random() % 3 ? std::nextafter(std::nextafter(exact, towards), towards)
+                                     : exact;
 }
 
 template <class T, class Change> static void atomically(T* at, Change change) {
   __atomic_store_n(at, change(__atomic_load_n(at, __ATOMIC_RELAXED)), __ATOMIC_RELAXED);
 }
-#define ATOMIC(name, result) \
-  template <class T> static void name(T* at, T b) { atomically(at, [=](T a) { return result; }); }
+#define ATOMIC(name, result)                        \
+  template <class T> static void name(T* at, T b) { \
+    atomically(at, [=](T a) { return result; });    \
+  }
 ATOMIC(atomicOr, a | b)
 ATOMIC(atomicXor, a ^ b)
 ATOMIC(atomicMin, a < b ? a : b)
@@ -97,7 +100,7 @@ namespace emulator {
 static unsigned blocks_of(const bev::Job& job) {
   const auto tiles = [](int size, int tile) { return unsigned(size + tile - 1) / tile; };
   return job.batch * tiles(job.width, bev::TILE_SIDE) * tiles(job.height, bev::TILE_SIDE) *
-         tiles(job.channels, bev::TILE_CHANNELS) * (1 + job.early_parts);
+         tiles(job.channels, bev::TILE_CHANNELS) * (1 + job.crowded_first);
 }
 
 static void run_block(const bev::Job& job, unsigned block) {

@@ -28,9 +28,9 @@ struct Job {
   const int* lines;
   const int* agents;
   const int* vertices;
-  const Channel* channel;  // one for each output channel
-  const u32* levels;       // channels x 256: the output element's bits for each byte value
-  const u32* image;        // RGBX pixels, or null
+  const Channel* channel;           // one for each output channel
+  const u32* levels;                // channels x 256: the output element's bits for each byte value
+  const u32* image;                 // RGBX pixels, or null
   const double* image_from_raster;  // batch x 3 x 3
   double scale_x, scale_y;          // vertices are scaled, then moved by (-left, -top) pixels
   int left, top;
@@ -39,9 +39,8 @@ struct Job {
   int image_height, image_width;
   int element_bytes;
   int channels_last;
-  int overlay;  // hard lines only, in whole pixels, each colour stored straight into `out`
-  int early_parts;  // CUDA only; see schedule.h
-  int crowd;
+  int overlay;        // hard lines only, in whole pixels, each colour stored straight into `out`
+  int crowded_first;  // for CUDA alone; see schedule.h
 };
 
 struct Rows {
@@ -111,8 +110,8 @@ BEV_FN bool is_closed(int style) { return style != LINE && style != HARD_LINE; }
 // False if a row is malformed, is another sample's, or has no segment. Its channel is not checked.
 BEV_FN bool is_drawable(const Job& job, int table, const int* row, int sample) {
   const int style = row[STYLE];
-  const bool fits = (row[SAMPLE] == sample) & (style >= (job.overlay ? HARD_LINE : LINE)) &
-                    (style < STYLE_COUNT);
+  const bool fits =
+      (row[SAMPLE] == sample) & (style >= (job.overlay ? HARD_LINE : LINE)) & (style < STYLE_COUNT);
   if (table == AGENTS) return fits;
   const int first = row[FIRST], count = row[COUNT];
   return fits & (first >= 0) & (count > !is_closed(style)) & (count <= MAX_CONTOUR) &

@@ -37,8 +37,8 @@ bool rows_are_sound(const int* rows, i64 count, int batch, int vertex_count, con
   }
   for (int c = 0; c < lesser(channels, +MAX_CHANNELS); ++c)
     if (used[c] && !channel[c].depth) return false;
-  return int(outside[0] | outside[1] | outside[2] | steps[0]) >= 0 &&
-         vertex_bits >= 0 && count_bits < MAX_CONTOUR;
+  return int(outside[0] | outside[1] | outside[2] | steps[0]) >= 0 && vertex_bits >= 0 &&
+         count_bits < MAX_CONTOUR;
 }
 
 }  // namespace bev

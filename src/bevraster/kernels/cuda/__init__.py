@@ -26,9 +26,8 @@ def _plan_grid(job: Job, context: driver.Context) -> int:
     """Returns the number of blocks. Crowded tiles go first if not all tiles can start at once."""
     tiles = -(-job.width // TILE_SIDE) * -(-job.height // TILE_SIDE)
     tiles *= job.batch * -(-job.channels // TILE_CHANNELS)
-    job.early_parts = not job.overlay and tiles > _RESIDENT_BLOCKS * context.multiprocessors
-    job.crowd = 1000
-    return tiles * (1 + job.early_parts)
+    job.crowded_first = not job.overlay and tiles > _RESIDENT_BLOCKS * context.multiprocessors
+    return tiles * (1 + job.crowded_first)
 
 
 def _point_at(

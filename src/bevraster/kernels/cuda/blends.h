@@ -25,14 +25,10 @@ BEV_FN u32 blend_rgb(u32 pixel, SplitColor color, u32 alpha) {
   return __byte_perm(two, one, 0x7351);
 }
 
-#ifndef UN
-#define UN 1
-#endif
-constexpr int UNROLL = UN;
 // Applies the first `count` of this lane's queue.
 BEV_FN void apply_blends(u32 count, Shared& shared) {
   __syncwarp();
-#pragma unroll UNROLL
+#pragma unroll 2
   for (u32 i = 0; i < lesser<u32>(count, QUEUE_DEPTH); ++i) {
     const Blend blend = shared.smooth.blends[i][lane()];
     u32& pixel = shared.pixels[blend >> PIXEL_SHIFT & ((1 << (CONTOUR_SHIFT - PIXEL_SHIFT)) - 1)];

@@ -1,4 +1,5 @@
-// Stage 2: gathers a plane's contours that touch the tile, a lane to each, and reads their segments.
+// Stage 2: gathers a plane's contours that touch the tile, a lane to each, and reads their
+// segments.
 #pragma once
 
 #include "tile.h"
@@ -54,7 +55,8 @@ BEV_FN Gathered take(const Job& job, int table, int gathered, Shared& shared) {
 struct Run {
   int table, first_contour;
   Deal segments;
-  int origin, count, shift;  // this lane's contour. An item's number less `shift` is its end vertex.
+  int origin, count,
+      shift;  // this lane's contour. An item's number less `shift` is its end vertex.
 };
 
 BEV_FN Run to_run(int table, const Gathered& mine, u32 members) {

@@ -56,7 +56,8 @@ BEV_FN void draw_tile(Job job, Shared& shared) {
   // Read from shared memory from here on, the tile and what follows from it need no registers.
   Columns columns;
   for (u32 left = drawn; left; left &= left - 1) {
-    const int channel = shared.tile.first_channel + lowest_bit(left), plane = plane_of(job, channel);
+    const int channel = shared.tile.first_channel + lowest_bit(left),
+              plane = plane_of(job, channel);
     if (channel == plane || left == drawn) {
       __syncwarp();  // the last plane may be replaced
       draw_plane(job, plane, shared);

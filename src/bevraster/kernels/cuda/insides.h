@@ -1,4 +1,5 @@
-// Stage 3: paints the insides of a run of polygons of one colour. Lane y holds row y, as a bit mask.
+// Stage 3: paints the insides of a run of polygons of one colour. Lane y holds row y, as a bit
+// mask.
 //
 // Blending a colour into itself changes nothing. So the insides may all be painted before the
 // outlines, and an outline that lies wholly on them need not be drawn.
@@ -41,7 +42,9 @@ BEV_FN void add_edges(const Box& area, const Segment& edge, bool real, u32* odd,
   const Slant slant = {is_left ? -1 : i64(from) - left, is_left ? -1 : i64(to) - left,
                        lesser(row_a, row_b), greater(row_a, row_b)};
   const int first = greater(slant.top, 0);
-  const int end = real & (low >> SUBPIXEL_BITS <= area.right) ? lesser(slant.bottom, area.bottom - area.top + 1) : 0;
+  const int end = real & (low >> SUBPIXEL_BITS <= area.right)
+                      ? lesser(slant.bottom, area.bottom - area.top + 1)
+                      : 0;
   if (ballot((first < end) & !is_left & (u32(high) - u32(low) >= 1 << 22)))
     cross_rows<i64>(slant, first, end, odd, on_edge);
   else cross_rows<int>(slant, first, end, odd, on_edge);
@@ -61,7 +64,8 @@ BEV_FN u32 find_insides(const Job& job, const Box& area, const Run& run, u32 cal
     Segment edge;
     int contour;
     const bool real = read_dealt(job, run, base, edge, contour);
-    add_edges(area, edge, real, masks.odd[__popc(call_ends & ((1u << contour) - 1))], masks.on_edge);
+    add_edges(area, edge, real, masks.odd[__popc(call_ends & ((1u << contour) - 1))],
+              masks.on_edge);
   }
   __syncwarp();
   u32 inside = masks.on_edge[lane()];

@@ -65,7 +65,8 @@ BEV_FN void store_interleaved(const Job& job, const Tile tile, u32 drawn, const 
       const u32* const levels = job.levels + (tile.first_channel + c) * 256;
       const u32 word = columns[i][top / 4] >> (ROWS == 4 ? 0 : top % 4 * 8);
 #pragma unroll
-      for (int y = 0; y < ROWS; ++y) pixel[y * ROW + c] = Element(level_of<Element>(levels, word, y));
+      for (int y = 0; y < ROWS; ++y)
+        pixel[y * ROW + c] = Element(level_of<Element>(levels, word, y));
     }
     __syncwarp();
 #pragma unroll

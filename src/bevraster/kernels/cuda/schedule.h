@@ -1,13 +1,16 @@
 // Stage 0: decides what a block draws, if anything.
 //
-// A junction's tile takes ten times as long as most, and one that starts last holds up the batch.
-// So the grid may begin with `early_parts` more blocks for each tile. Those of a crowded tile draw
-// a part of it each, and its usual block then leaves it alone. The others end at once.
+// A junction's tile is several times the work of most, and one that starts last holds up the batch.
+// So with `crowded_first` the grid goes over the tiles twice. In the first half only the blocks of
+// crowded tiles draw, and in the second half only the others.
 #pragma once
 
 #include "search.h"
 
 namespace bev {
+
+// About one tile in eight on Lyft's map has contours with this many vertices.
+constexpr int CROWD = 1000;
 
 BEV_FN Tile tile_numbered(const Job& job, u32 number) {
   const u32 columns = (job.width + TILE_SIDE - 1) / TILE_SIDE;
@@ -24,7 +27,8 @@ BEV_FN Tile tile_numbered(const Job& job, u32 number) {
   return tile;
 }
 
-// Every block of a tile gets the same answer, whatever the table holds.
+// Both blocks of a tile get the same answer, whatever the table holds. A long contour counts for
+// little, since most of it lies elsewhere.
 BEV_FN bool is_crowded(const Job& job, const Tile& tile, Rows lines) {
   const Box surroundings = find_surroundings(job, tile.area);
   u32 vertices = 0;
@@ -34,30 +38,16 @@ BEV_FN bool is_crowded(const Job& job, const Tile& tile, Rows lines) {
     const bool counts = overlaps(bounds_of_row(LINES, row), surroundings);
     vertices += counts & (base + lane() < u32(lines.end)) ? lesser<u32>(row[COUNT], 64) : 0;
   }
-  return deal(lesser<u32>(vertices, job.crowd)).total >= job.crowd;
+  return deal(lesser<u32>(vertices, CROWD)).total >= CROWD;
 }
 
 // False if the block has nothing to draw. `rows` are the sample's.
 BEV_FN bool find_work(const Job& job, Tile& tile, Rows (&rows)[2]) {
-  const u32 early_blocks = gridDim.x - gridDim.x / (job.early_parts + 1);
-  const bool is_early = blockIdx.x < early_blocks;
-  tile = tile_numbered(job, is_early ? blockIdx.x / job.early_parts : blockIdx.x - early_blocks);
+  const u32 first_half = job.crowded_first ? gridDim.x / 2 : 0;
+  const bool is_early = blockIdx.x < first_half;
+  tile = tile_numbered(job, is_early ? blockIdx.x : blockIdx.x - first_half);
   find_sample(job, tile.sample, rows);
-  if (!job.early_parts) return true;
-  if (is_crowded(job, tile, rows[LINES]) != is_early) return false;
-  if (!is_early) return true;
-
-  const u32 part = blockIdx.x % job.early_parts;
-  Box& area = tile.area;
-  if (job.early_parts > 1) {
-    area.top += part % 2 * (TILE_SIDE / 2);
-    area.bottom = lesser(area.bottom, area.top + TILE_SIDE / 2 - 1);
-  }
-  if (job.early_parts > 2) {
-    area.left += part / 2 * (TILE_SIDE / 2);
-    area.right = lesser(area.right, area.left + TILE_SIDE / 2 - 1);
-  }
-  return area.top <= area.bottom && area.left <= area.right;
+  return !job.crowded_first || is_crowded(job, tile, rows[LINES]) == is_early;
 }
 
 }  // namespace bev

@@ -27,7 +27,8 @@ BEV_FN int to_stripe(const Job& job, const Box& area, const Segment& segment, bo
 
 BEV_FN void draw_cell(const Stripe& stripe, int item, bool real, u32& waiting, Shared& shared) {
   const int position = stripe.offset + item * stripe.slope, across = position >> 16;
-  const int fade = lesser(stripe.rising + STRENGTH_STEP * item, stripe.falling - STRENGTH_STEP * item);
+  const int fade =
+      lesser(stripe.rising + STRENGTH_STEP * item, stripe.falling - STRENGTH_STEP * item);
   const u32 strength = lesser(fade, stripe.most) * stripe.gain >> 8;
   const u32 weights = shared.weights[phase(position)];
   const u32 sideways = ((PITCH + 1) << PIXEL_SHIFT) - stripe.along;
@@ -72,7 +73,8 @@ BEV_FN void draw_smooth(const Job& job, const Box& area, const Run& run, bool po
   auto& memory = shared.smooth;
   if (polygon) find_cover(area, inside, memory.cover);
   u32 waiting = 0;
-  int found = 0, drawn = 0;  // segments that show in the tile, which are drawn a full warp at a time
+  int found = 0,
+      drawn = 0;  // segments that show in the tile, which are drawn a full warp at a time
   for (int base = 0; base < run.segments.total || drawn < found;) {
     for (; base < run.segments.total && found - drawn < LANES; base += LANES) {
       Segment segment;

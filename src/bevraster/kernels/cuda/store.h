@@ -6,13 +6,7 @@
 namespace bev {
 
 // Nothing here reads the output again, so it should not push the tables out of the cache.
-template <class T> BEV_FN void store(T* to, T value) {
-#if defined(PLAIN)
-  *to = value;
-#else
-  __stcs(to, value);
-#endif
-}
+template <class T> BEV_FN void store(T* to, T value) { __stcs(to, value); }
 
 template <class Element> BEV_FN Element* tile_start(const Job& job, const Tile& tile, int channel) {
   return static_cast<Element*>(job.out) +

@@ -13,10 +13,7 @@ constexpr int TILE_SIDE = 32, TILE_CHANNELS = 32;
 // direction spread over the banks.
 constexpr int PITCH = TILE_SIDE + 4;
 
-#ifndef DEPTH
-#define DEPTH 16
-#endif
-constexpr int QUEUE_DEPTH = DEPTH;  // blends that can wait for each lane
+constexpr int QUEUE_DEPTH = 16;  // blends that can wait for each lane
 
 struct Tile {
   int sample, first_channel, channels;
@@ -78,7 +75,7 @@ struct Shared {
   SplitColor colors[LANES];  // of the contours being drawn
   int rows[2 * LANES];       // gathered, and not yet drawn
   u32 open_call[TILE_SIDE];  // the crossings so far of a call that goes on
-  u32 weights[32];  // WEIGHT, with the three sides in one word
+  u32 weights[32];           // WEIGHT, with the three sides in one word
 };
 
 }  // namespace bev
