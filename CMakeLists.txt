@@ -15,4 +15,4 @@ function(add_extension name folder source)
 endfunction()
 
 add_extension(_cpu kernels cpu/module.cpp)
-add_extension(_emit raster emit_module.cpp)
+add_extension(_emit raster emit/module.cpp)

@@ -35,7 +35,7 @@ def spread(dataset, count):
 
 def with_opencv(rasterizer, batch):
     out = np.empty((len(batch["raster_shape"]), *batch["raster_shape"][0].tolist()), np.uint8)
-    return torch.from_numpy(opencv_baseline.draw(batch, rasterizer._style.channels, out))
+    return torch.from_numpy(opencv_baseline.draw(batch, rasterizer.style.channels, out))
 
 
 def apply(matrix, points):

@@ -67,7 +67,7 @@ class RasterLoader:
 
         self.loader, self.step = loader, step
         self.device = best_device() if device is None else resolve_device(device)
-        self._canvas, self._camera = rasterizer._canvas(), rasterizer._camera
+        self._canvas, self._camera = rasterizer.canvas, rasterizer.camera
         self._resizing, self._total_steps = resizing, total_steps or 0
         self._window = self._canvas.window(draw_options.pop("scale", 1))
         self._options = draw_options
@@ -101,7 +101,7 @@ class RasterLoader:
     def _draw(self, given: Mapping[str, Any], step: int) -> Batch:
         window = self._window
         if self._resizing is not None:
-            window = self._resizing._window(self._camera, step, self._total_steps)
+            window = self._resizing.window(self._camera, step, self._total_steps)
         self._canvas.check(given)  # while the host can still see the values
         batch = dict(given)
         if window != self._canvas.window(1):

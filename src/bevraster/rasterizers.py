@@ -5,10 +5,11 @@ from typing import Any
 
 from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
-from bevraster.datasets.lyft.root import load_backdrops
+from bevraster.datasets.lyft.root import DataRoot
 from bevraster.datasets.lyft.views import from_history
 from bevraster.raster.geometry import HWC, Geometry, GeometryBatch
-from bevraster.raster.renderer import Backdrops, Renderer
+from bevraster.raster.imagery import Imagery
+from bevraster.raster.renderer import Renderer
 from bevraster.raster.shapes import ShapeSource
 
 
@@ -17,26 +18,21 @@ class _RootedRenderer(Renderer):
         self, cfg: ConfigLike, root: Any = None, *, shapes: Mapping[str, ShapeSource] | None = None
     ) -> None:
         super().__init__(cfg, shapes)
-        self._loaded = None if root is None else self._load(root)
-        if root is not None or not self._style.uses_imagery:
-            self._canvas()  # now, and not while torch.compile traces `draw`
+        self.data_root = DataRoot(root, self.cfg.raster_params)
+        if root is not None:
+            self.data_root.map_for(self.style)
+            self.prepare()
 
-    def _load(self, root: Any) -> Backdrops:
-        needs = self._style.uses_map("lyft"), self._style.uses_imagery
-        backdrops = load_backdrops(root, self.cfg.raster_params, *needs)
-        if backdrops.imagery is not None:
-            backdrops.imagery.pixels()  # a bad file should not wait for a batch
-        return backdrops
-
-    def _backdrops(self) -> Backdrops:
-        if self._loaded is None:
-            self._loaded = self._load(None)
-        return self._loaded
+    def _load_imagery(self) -> Imagery:
+        return self.data_root.load_imagery()
 
     def _emit_history(self, *arguments: Any) -> GeometryBatch:
         frames, agents, faces, agent = arguments
         threshold = self.cfg.raster_params.filter_agents_threshold
-        return self._emit(from_history(frames, agents, faces, agent, self._style.frames, threshold))
+        tables = self.data_root.map_for(self.style)
+        return self.emit(
+            from_history(frames, agents, faces, agent, self.style.frames, threshold, tables)
+        )
 
 
 class GPURasterizer(_RootedRenderer):
@@ -63,7 +59,7 @@ class GPURasterizer(_RootedRenderer):
 
 
 class _ArrayRasterizer(_RootedRenderer):
-    _draws_at_once = True
+    draws_at_once = True
 
     def rasterize(
         self,

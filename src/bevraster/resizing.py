@@ -42,7 +42,7 @@ class ProgressiveResizing:
         if not isinstance(self.size_increment, int) or self.size_increment < 1:
             raise ValueError(f"size_increment must be 1 or more, not {self.size_increment!r}")
 
-    def _window(self, camera: Camera, step: int, total_steps: int) -> Window:
+    def window(self, camera: Camera, step: int, total_steps: int) -> Window:
         full_width, full_height = camera.size_px.tolist()
         progress, ramp_end = step / total_steps, 1 - self.finetune_fraction
         if progress >= ramp_end or self.initial_scale == 1:

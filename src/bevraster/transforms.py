@@ -70,9 +70,9 @@ class Compose(Transform):
                     f"transforms must come from bevraster.transforms, not {transform!r}"
                 )
 
-    def _apply(self, change: Augmentation) -> None:
+    def add_draws(self, augmentation: Augmentation) -> None:
         for transform in self.transforms:
-            transform._apply(change)
+            transform.add_draws(augmentation)
 
 
 class RandomFlip(Transform):
@@ -81,16 +81,18 @@ class RandomFlip(Transform):
     def __init__(self, p: float = 0.5) -> None:
         self.p = _number("p", p, 0, 1)
 
-    def _apply(self, change: Augmentation) -> None:
-        flips = change.random.random(change.batch_size) < self.p
-        change.move_frame(_DIHEDRAL[flips.astype(np.intp)])
+    def add_draws(self, augmentation: Augmentation) -> None:
+        flips = augmentation.random.random(augmentation.batch_size) < self.p
+        augmentation.move_frame(_DIHEDRAL[flips.astype(np.intp)])
 
 
 class RandomDihedral(Transform):
     """One of the eight quarter turns and mirrors about the agent, each as likely."""
 
-    def _apply(self, change: Augmentation) -> None:
-        change.move_frame(_DIHEDRAL[change.random.integers(8, size=change.batch_size)])
+    def add_draws(self, augmentation: Augmentation) -> None:
+        augmentation.move_frame(
+            _DIHEDRAL[augmentation.random.integers(8, size=augmentation.batch_size)]
+        )
 
 
 class RandomAffine(Transform):
@@ -119,16 +121,16 @@ class RandomAffine(Transform):
         )
         self.scale = _range("scale", [zoom] * 2 if np.isscalar(zoom) else zoom, 0.01, 100)
 
-    def _apply(self, change: Augmentation) -> None:
-        draws = change.random.random((4, change.batch_size))
+    def add_draws(self, augmentation: Augmentation) -> None:
+        draws = augmentation.random.random((4, augmentation.batch_size))
         least, most = map(math.radians, self.degrees)
         angle = least + draws[0] * (most - least)
         shift = (2 * draws[1:3].T - 1) * self.translate_m
-        change.move_frame(poses(shift, np.cos(angle), np.sin(angle)))
+        augmentation.move_frame(poses(shift, np.cos(angle), np.sin(angle)))
         if self.scale != (1, 1):
             zoom = self.scale[0] + draws[3] * (self.scale[1] - self.scale[0])
-            x, y = change.camera.agent_px
-            change.add_zoom(_zooms(zoom, zoom, x - zoom * x, y - zoom * y))
+            x, y = augmentation.camera.agent_px
+            augmentation.add_zoom(_zooms(zoom, zoom, x - zoom * x, y - zoom * y))
 
 
 class RandomResizedCrop(Transform):
@@ -145,18 +147,18 @@ class RandomResizedCrop(Transform):
         self.scale = _range("scale", scale, 1e-4, 1)
         self.ratio = _range("ratio", ratio, 0.01, 100)
 
-    def _apply(self, change: Augmentation) -> None:
-        draws = change.random.random((4, change.batch_size))
+    def add_draws(self, augmentation: Augmentation) -> None:
+        draws = augmentation.random.random((4, augmentation.batch_size))
         area = self.scale[0] + draws[0] * (self.scale[1] - self.scale[0])
         ratio = self.ratio[0] * (self.ratio[1] / self.ratio[0]) ** draws[1]
         ratio = np.minimum(np.maximum(ratio, area), 1 / area)  # so that the part fits
         share = np.sqrt([area * ratio, area / ratio])
-        size = change.camera.size_px[:, None]
-        agent = change.camera.agent_px[:, None]
-        if change.zoom is not None:
-            agent = (change.zoom[:, :2] @ [*change.camera.agent_px, 1]).T
+        size = augmentation.camera.size_px[:, None]
+        agent = augmentation.camera.agent_px[:, None]
+        if augmentation.zoom is not None:
+            agent = (augmentation.zoom[:, :2] @ [*augmentation.camera.agent_px, 1]).T
         corner = size * place_crop(share, agent / size, draws[2:])
-        change.add_zoom(_zooms(*(1 / share), *(-corner / share)))
+        augmentation.add_zoom(_zooms(*(1 / share), *(-corner / share)))
 
 
 class RandomPerspective(Transform):
@@ -171,8 +173,8 @@ class RandomPerspective(Transform):
         self.distortion_scale = _number("distortion_scale", distortion_scale, 0, 0.6)
         self.p = _number("p", p, 0, 1)
 
-    def _apply(self, change: Augmentation) -> None:
-        draws = change.random.random((9, change.batch_size))
+    def add_draws(self, augmentation: Augmentation) -> None:
+        draws = augmentation.random.random((9, augmentation.batch_size))
         warped = draws[8] < self.p
         square = np.array([[0, 1, 1, 0], [0, 0, 1, 1]])[..., None]
         inwards = draws[:8].reshape(2, 4, -1) * (self.distortion_scale / 2)
@@ -183,14 +185,14 @@ class RandomPerspective(Transform):
         area = first[0] * second[1] - first[1] * second[0]
         g = (skew[0] * second[1] - skew[1] * second[0]) / area
         h = (first[0] * skew[1] - first[1] * skew[0]) / area
-        view_from_square = np.ones((3, 3, change.batch_size))
+        view_from_square = np.ones((3, 3, augmentation.batch_size))
         view_from_square[:2] = np.stack([b - a + g * b, d - a + h * d, a], axis=1)
         view_from_square[2, :2] = g, h
 
-        size = np.array([*change.camera.size_px, 1])
+        size = np.array([*augmentation.camera.size_px, 1])
         warps = np.linalg.inv(view_from_square.transpose(2, 0, 1)) * (size[:, None] / size)
         warps[~warped] = np.eye(3)
-        change.add_warp(warps)
+        augmentation.add_warp(warps)
 
 
 class AgentDropout(Transform):
@@ -199,5 +201,5 @@ class AgentDropout(Transform):
     def __init__(self, p: float = 0.1) -> None:
         self.p = _number("p", p, 0, 1)
 
-    def _apply(self, change: Augmentation) -> None:
-        change.dropout = 1 - (1 - change.dropout) * (1 - self.p)
+    def add_draws(self, augmentation: Augmentation) -> None:
+        augmentation.dropout = 1 - (1 - augmentation.dropout) * (1 - self.p)

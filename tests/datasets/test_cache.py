@@ -107,7 +107,7 @@ def test_a_killed_prepare_leaves_nothing_that_is_trusted(zarr_path, cache):
     script = """
 import os, signal
 from bevraster.cli import main
-from bevraster.datasets.lyft import index
+from bevraster.datasets.lyft import reader as index
 read = index._scene
 index._scene = lambda s, i, *a: os.kill(os.getpid(), signal.SIGKILL) if i == 2 else read(s, i, *a)
 main()
@@ -141,7 +141,7 @@ def test_a_cache_folder_that_cannot_be_made_names_the_setting(zarr_path, cache):
 def test_processes_that_start_together_build_it_once(zarr_path, cache):
     script = """
 import sys, time, bevraster as br
-from bevraster.datasets.lyft import index
+from bevraster.datasets.lyft import reader as index
 read = index._scene
 index._scene = lambda *a: (print("read"), time.sleep(0.5), read(*a))[2]
 print(len(br.EgoDataset("semantic", sys.argv[1])))

@@ -139,7 +139,9 @@ def test_lanes_do_not_race_where_hard_lines_meet(monkeypatch):
 def test_the_race_check_catches_a_removed_barrier(ready, monkeypatch, tmp_path):
     kernels = shutil.copytree(harness.KERNELS, tmp_path / "kernels")
     source = (kernels / "cuda/draw.cu").read_text()
-    (kernels / "cuda/draw.cu").write_text(source.replace("__syncwarp();  // the last plane may", "//"))
+    (kernels / "cuda/draw.cu").write_text(
+        source.replace("__syncwarp();  // the last plane may", "//")
+    )
     monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS, kernels))
     with pytest.raises(AssertionError, match="data race"):
         ready[0].draw(ready[1])

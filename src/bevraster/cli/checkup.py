@@ -11,7 +11,7 @@ import torch
 from bevraster.cli.demo import index_beside, scratch_root
 from bevraster.configs.load import load_config
 from bevraster.datasets.collate import collate
-from bevraster.datasets.lyft.datasets import AgentDataset
+from bevraster.datasets.lyft.agents import AgentDataset
 from bevraster.datasets.town.generate import generate_scene
 from bevraster.kernels import rasterize
 from bevraster.kernels.output import DTYPES

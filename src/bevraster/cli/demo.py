@@ -16,7 +16,7 @@ from tqdm import tqdm
 from bevraster.cli.scenes import UserPath
 from bevraster.configs.load import load_config
 from bevraster.datasets.collate import collate
-from bevraster.datasets.lyft.datasets import AgentDataset
+from bevraster.datasets.lyft.agents import AgentDataset
 from bevraster.datasets.town.generate import generate_town
 from bevraster.folders import FOLDER_VARIABLE
 from bevraster.kernels.devices import best_device, resolve_device

@@ -11,17 +11,14 @@ from bevraster.arrays import Array
 from bevraster.configs.config import Config
 from bevraster.configs.load import load_config
 from bevraster.datasets import cache
-from bevraster.datasets.av2 import dataset as av2
-from bevraster.datasets.base import OutOfRange, SceneDataset
+from bevraster.datasets.base import BaseDataset, OutOfRange
 from bevraster.datasets.collate import collate
-from bevraster.datasets.lyft.datasets import AgentDataset, EgoDataset
-from bevraster.datasets.lyft.root import ROOT_VARIABLE
-from bevraster.datasets.scenes import rows_of
-from bevraster.datasets.waymo import dataset as waymo
+from bevraster.datasets.formats import recognise
+from bevraster.datasets.index import index
+from bevraster.datasets.lyft.root import ROOT_VARIABLE, find_root
 from bevraster.pictures import IMAGE_SUFFIXES, VIDEO_CODECS, check_output, show_batch, write_video
 from bevraster.rasterizers import GPURasterizer
-
-_SCENARIO_FORMATS = {av2.PATTERN: av2.Argoverse2Dataset, waymo.PATTERN: waymo.WaymoDataset}
+from bevraster.scenes.tables import rows_of
 
 
 class UserPath(click.Path):
@@ -35,50 +32,22 @@ _config = click.option(
 )
 
 
-def _recognise(scenes: Path) -> Any:
-    """The dataset class. For Lyft it is EgoDataset."""
-    if not scenes.exists():
-        raise FileNotFoundError(f"{scenes}: no such file or folder")
-    if scenes.suffix == ".zarr" or (scenes / ".zgroup").exists():
-        return EgoDataset
-    for pattern, kind in _SCENARIO_FORMATS.items():
-        if scenes.match(pattern) and scenes.is_file():
-            return kind
-    for _, _, names in os.walk(scenes, followlinks=True):
-        for pattern, kind in _SCENARIO_FORMATS.items():
-            if any(Path(name).match(pattern) for name in names):
-                return kind
-    raise ValueError(
-        f"{scenes} is not a Lyft .zarr folder, and is or holds no Argoverse 2 .parquet "
-        "or Waymo .tfrecord file"
-    )
-
-
-def _find_root(scenes: Path, cfg: Config) -> Path | None:
-    params = cfg.raster_params
-    keys = (params.dataset_meta_key, params.semantic_map_key)
-    places = [*scenes.absolute().parents, *scenes.resolve().parents]
-    return next((place for key in keys for place in places if (place / key).is_file()), None)
-
-
 @click.command()
 @_scenes
 @_config
 @click.option("--workers", default=1, help="Processes that read Argoverse 2 or Waymo files.")
 def prepare(scenes: Path, config: str, workers: int) -> None:
     """Build the index of SCENES ahead of time, in the cache folder."""
-    cfg, kind = load_config(config), _recognise(scenes)
-    if kind is EgoDataset:
-        dataset = AgentDataset(cfg, scenes)
-    else:
-        kind._index(scenes, workers)
-        dataset = kind(cfg, scenes)
-    index = dataset._tables
-    assert isinstance(index, cache.Entry)
-    size = sum(table.nbytes for table in index.values())
+    cfg, kind = load_config(config), recognise(scenes)
+    if not kind.needs_root:
+        index(kind.reader(scenes), workers)  # type: ignore[call-arg]
+    dataset = kind.open(cfg, scenes)
+    tables = dataset.scene_tables
+    assert isinstance(tables, cache.Entry)
+    size = sum(table.nbytes for table in tables.values())
     click.echo(
-        f"{len(index['scenes']):,} scenes, {len(dataset):,} samples; "
-        f"the index takes {size / 1e6:,.1f} MB in {index.folder}"
+        f"{len(tables['scenes']):,} scenes, {len(dataset):,} samples; "
+        f"the index takes {size / 1e6:,.1f} MB in {tables.folder}"
     )
 
 
@@ -107,15 +76,12 @@ def render(
     if is_video and len(indices) > 1:
         raise click.UsageError("a video follows one sample; give --index once")
 
-    cfg, kind = load_config(config), _recognise(scenes)
-    if kind is not EgoDataset:
-        rasterizer = GPURasterizer(cfg)
-        dataset = kind(cfg, scenes, rasterizer, **({"tracks": tracks} if tracks else {}))
-    elif tracks in (None, "ego", "agents"):
-        rasterizer = _lyft_rasterizer(cfg, scenes, root)
-        dataset = (AgentDataset if tracks == "agents" else EgoDataset)(cfg, scenes, rasterizer)
+    cfg, kind = load_config(config), recognise(scenes)
+    if kind.needs_root:
+        rasterizer, tracks = _lyft_rasterizer(cfg, scenes, root), tracks or "ego"
     else:
-        raise click.UsageError(f"--tracks must be ego or agents for Lyft's data, not {tracks!r}")
+        rasterizer = GPURasterizer(cfg)
+    dataset = kind.open(cfg, scenes, rasterizer, **({"tracks": tracks} if tracks else {}))
 
     samples = [dataset[index] for index in indices or (0,)]
     if is_video:
@@ -130,9 +96,9 @@ def render(
 
 
 def _lyft_rasterizer(cfg: Config, scenes: Path, root: Path | None) -> GPURasterizer:
-    root = root or _find_root(scenes, cfg)
+    root = root or find_root(scenes, cfg.raster_params)
     rasterizer = GPURasterizer(cfg, root)
-    needs_root = rasterizer._style.uses_map("lyft") or rasterizer._style.uses_imagery
+    needs_root = rasterizer.style.uses_map("lyft") or rasterizer.style.uses_imagery
     if needs_root and root is None and not os.environ.get(ROOT_VARIABLE):
         raise FileNotFoundError(
             f"no folder above {scenes} holds {cfg.raster_params.dataset_meta_key}; give --root"
@@ -140,9 +106,9 @@ def _lyft_rasterizer(cfg: Config, scenes: Path, root: Path | None) -> GPURasteri
     return rasterizer
 
 
-def _follow(dataset: SceneDataset, sample: dict[str, Any]) -> Iterator[Array]:
+def _follow(dataset: BaseDataset, sample: dict[str, Any]) -> Iterator[Array]:
     scene = sample["scene_index"]
-    for frame in range(len(rows_of(dataset._tables, "frames", scene))):
+    for frame in range(len(rows_of(dataset.scene_tables, "frames", scene))):
         try:
             moment = dataset.get_frame(scene, frame, sample["track_id"])
         except OutOfRange:

@@ -1,6 +1,6 @@
 """The layers that a raster is made of. docs/layers.md describes each key."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -10,7 +10,10 @@ MAX_HISTORY = 500
 
 Light = Literal["none", "green", "yellow", "red"]
 AgentClass = Literal["vehicle", "cyclist", "pedestrian", "other"]
-Source = Literal["lyft", "av2", "waymo"]
+Format = Literal["lyft", "av2", "waymo"]
+FORMATS: tuple[str, ...] = get_args(Format)  # indexes hold places in this, so add only at the end
+# What `to_dict()` writes for "all". It stands for the formats that came later too.
+_EVERY_FORMAT: tuple[Format, ...] = ("lyft", "av2", "waymo")
 LineStyle = Literal["line", "fill", "hard"]
 
 
@@ -46,7 +49,7 @@ class Stroke(Strict):
     light_colors: LightColors | None = None
     lights: Annotated[tuple[Light, ...], *OneOrMore] = ("none", "green", "yellow", "red")
     closed: bool = False
-    datasets: Annotated[tuple[Source, ...], *OneOrMore] = ("lyft", "av2", "waymo")
+    datasets: Annotated[tuple[Format, ...], *OneOrMore] = _EVERY_FORMAT
 
     @model_validator(mode="after")
     def _check_direction(self) -> Self:
@@ -55,6 +58,9 @@ class Stroke(Strict):
         ):
             raise ValueError("color: direction is for open lines, with no other colours")
         return self
+
+    def is_for(self, format: str) -> bool:
+        return format in self.datasets or set(self.datasets) == set(_EVERY_FORMAT)
 
     @property
     def is_rgb(self) -> bool:

@@ -10,14 +10,15 @@ from torch.utils.data import Dataset
 
 from bevraster.arrays import Array, take
 from bevraster.configs.load import ConfigLike, load_config
-from bevraster.datasets import sampling
 from bevraster.datasets.collate import Samples
-from bevraster.datasets.sampling import Targets
-from bevraster.datasets.scenes import ABSENT, Tables, find_boxes, make_picks, rows_of
+from bevraster.datasets.gather import Targets, gather_boxes, gather_targets
+from bevraster.datasets.keys import Keys, make_keys
 from bevraster.raster.augmentation import Augmentation, Transform
 from bevraster.raster.camera import Camera
 from bevraster.raster.renderer import Renderer
-from bevraster.raster.views import BoxFlag, Views
+from bevraster.raster.views import Views
+from bevraster.scenes.map_tables import BatchMaps
+from bevraster.scenes.tables import ABSENT, BoxFlag, SceneTables, find_boxes, make_places, rows_of
 
 Sample = dict[str, Any]
 
@@ -32,10 +33,10 @@ def check_index(name: str, index: int, size: int) -> int:
     return int(index % size)
 
 
-class SceneDataset(Dataset[Sample]):
-    _source: str
-    _tables: Tables
-    _selection: Tables  # "picks", and where each scene's begin
+class BaseDataset(Dataset[Sample]):
+    scene_tables: SceneTables
+    _selection: SceneTables  # "places", and where each scene's begin
+    _takes_any_rasterizer = False  # l5kit's own, or a user's with the same call
     _is_ego = False  # every sample is of the ego vehicle
 
     def __init__(self, cfg: ConfigLike, rasterizer: Any, transform: Transform | None) -> None:
@@ -44,16 +45,14 @@ class SceneDataset(Dataset[Sample]):
         self.rasterizer, self.transform = rasterizer, transform
         if transform is not None and not isinstance(transform, Transform):
             raise TypeError(f"transform must come from bevraster.transforms, not {transform!r}")
-        if isinstance(rasterizer, Renderer):
-            rasterizer._prepare(self._source, brings_maps=self._source != "lyft")
-        elif rasterizer is not None and (
-            self._source != "lyft" or transform is not None or not hasattr(rasterizer, "rasterize")
-        ):
+        is_ours = isinstance(rasterizer, Renderer)
+        may_call = self._takes_any_rasterizer and hasattr(rasterizer, "rasterize")
+        if not is_ours and rasterizer is not None and not (may_call and transform is None):
             raise TypeError(
                 f"rasterizer must be one of bevraster's or None, not {type(rasterizer).__name__}; "
                 "another l5kit rasterizer works only on Lyft's data, with no transform"
             )
-        self._camera = Camera(self._config.raster_params)
+        self._camera = rasterizer.camera if is_ours else Camera(self._config.raster_params)
         self._rank = _current_rank()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -61,21 +60,21 @@ class SceneDataset(Dataset[Sample]):
         return {**self.__dict__, "_rank": _current_rank(self._rank)}
 
     def __len__(self) -> int:
-        return len(self._selection["picks"])
+        return len(self._selection["places"])
 
     def __getitem__(self, index: int) -> Sample:
-        picks = self._locate([index])
-        if type(self).get_frame is SceneDataset.get_frame:
-            return self._build(picks, self._is_ego)[0]
-        scene, frame, track = (int(picks[0][field]) for field in ("scene", "frame", "track"))
-        track_id = int(rows_of(self._tables, "tracks", scene)["id"][track])
+        places = self._locate([index])
+        if type(self).get_frame is BaseDataset.get_frame:
+            return self._build(places, self._is_ego)[0]
+        scene, frame, track = (int(places[0][field]) for field in ("scene", "frame", "track"))
+        track_id = int(rows_of(self.scene_tables, "tracks", scene)["id"][track])
         return self.get_frame(scene, frame, track_id=None if self._is_ego else track_id)
 
     def __getitems__(self, indices: Sequence[int]) -> Sequence[Sample]:
         kind = type(self)
         customised = (
-            kind.__getitem__ is not SceneDataset.__getitem__
-            or kind.get_frame is not SceneDataset.get_frame
+            kind.__getitem__ is not BaseDataset.__getitem__
+            or kind.get_frame is not BaseDataset.get_frame
         )
         if customised or not len(indices):  # a DataLoader must not bypass a subclass's own code
             return [self[index] for index in indices]
@@ -84,18 +83,22 @@ class SceneDataset(Dataset[Sample]):
     def get_frame(self, scene_index: int, state_index: int, track_id: int | None = None) -> Sample:
         """The sample of one track, or of the ego vehicle, at any frame of a scene."""
         self._refresh()
-        scene = check_index("scene_index", scene_index, len(self._tables["scenes"]))
-        frame = check_index("state_index", state_index, len(rows_of(self._tables, "frames", scene)))
+        scene = check_index("scene_index", scene_index, len(self.scene_tables["scenes"]))
+        frame = check_index(
+            "state_index", state_index, len(rows_of(self.scene_tables, "frames", scene))
+        )
         is_ego = track_id is None or track_id == -1
         if is_ego:
-            track = self._tables["scenes"]["ego"][scene : scene + 1]
+            track = self.scene_tables["scenes"]["ego"][scene : scene + 1]
         else:
-            track = np.flatnonzero(rows_of(self._tables, "tracks", scene)["id"] == track_id)[:1]
+            track = np.flatnonzero(rows_of(self.scene_tables, "tracks", scene)["id"] == track_id)[
+                :1
+            ]
         if len(track) and track[0] != ABSENT:
-            starts = self._tables["starts"][scene : scene + 1]
-            box, present = find_boxes(self._tables, starts, track, np.array([[frame]]))
+            starts = self.scene_tables["starts"][scene : scene + 1]
+            box, present = find_boxes(self.scene_tables, starts, track, np.array([[frame]]))
             if present.all() and box["flags"].item() & BoxFlag.AS_TARGET:
-                return self._build(make_picks(scene, frame, track), is_ego)[0]
+                return self._build(make_places(scene, frame, track), is_ego)[0]
         raise OutOfRange(
             f"{'the ego vehicle' if is_ego else f'track_id {track_id}'} is not in frame {frame} of "
             f"scene {scene}, or fails filter_agents_threshold there"
@@ -103,25 +106,25 @@ class SceneDataset(Dataset[Sample]):
 
     def get_scene_indices(self, scene_idx: int) -> Array:
         """The indices of the samples in one scene."""
-        scene = check_index("scene_idx", scene_idx, len(self._tables["scenes"]))
+        scene = check_index("scene_idx", scene_idx, len(self.scene_tables["scenes"]))
         return np.arange(*self._scene_starts()[scene : scene + 2])
 
     def get_frame_indices(self, frame_idx: int) -> Array:
         """The indices of the samples in one frame, counted over all scenes."""
-        frame = check_index("frame_idx", frame_idx, len(self._tables["frames"]))
-        first_frames = self._tables["starts"]["frames"]
+        frame = check_index("frame_idx", frame_idx, len(self.scene_tables["frames"]))
+        first_frames = self.scene_tables["starts"]["frames"]
         scene = int(np.searchsorted(first_frames, frame, "right")) - 1
         indices = self.get_scene_indices(scene)
-        return indices[self._picks(indices)["frame"] == frame - first_frames[scene]]
+        return indices[self._places(indices)["frame"] == frame - first_frames[scene]]
 
     def _refresh(self) -> None:
         """Catches up with a source that may have been edited."""
 
     def _scene_starts(self) -> Array:
-        return self._selection["starts"]["picks"]
+        return self._selection["starts"]["places"]
 
-    def _picks(self, indices: Array) -> Array:
-        return take(self._selection["picks"], indices)
+    def _places(self, indices: Array) -> Array:
+        return take(self._selection["places"], indices)
 
     def _locate(self, indices: Sequence[int]) -> Array:
         self._refresh()
@@ -130,44 +133,51 @@ class SceneDataset(Dataset[Sample]):
             raise TypeError(f"a dataset's index must be an integer, not {indices[0]!r}")
         for extreme in (array.min(), array.max()):
             check_index("sample", int(extreme), size)
-        return self._picks(array.astype(np.int64) % size)
+        return self._places(array.astype(np.int64) % size)
 
-    def _build(self, picks: Array, is_ego: bool) -> Sequence[Sample]:
-        targets = self._read_targets(picks, is_ego)
-        change = self._augment(len(picks))
-        keys = self._make_keys(targets, change)
+    def _build(self, places: Array, is_ego: bool) -> Sequence[Sample]:
+        targets = self._read_targets(places, is_ego)
+        augmentation = self._augment(len(places))
+        keys = self._make_keys(targets, augmentation)
         if self.rasterizer is None:
             return Samples(keys, None)
-        geometry = self.rasterizer._emit(self._make_views(targets, keys, change))
-        if self.rasterizer._draws_at_once:
+        geometry = self.rasterizer.emit(self._make_views(targets, keys, augmentation))
+        if self.rasterizer.draws_at_once:
             return Samples(keys | {"image": geometry.draw()}, None)
         return Samples(keys, geometry)
 
-    def _read_targets(self, picks: Array, is_ego: bool) -> Targets:
-        targets = sampling.read_targets(self._tables, picks, self._config.model_params)
-        if is_ego:
-            targets.track_id = np.full(len(picks), -1)
-            targets.extent_m = targets.extent_m.astype(np.float64)
-        return targets
+    def _map_tables(self) -> SceneTables:
+        """Those in which each scene names its map."""
+        return self.scene_tables
 
-    def _make_keys(self, targets: Targets, change: Augmentation | None) -> dict[str, Array]:
-        step_time_s = self._config.model_params.step_time
-        return sampling.make_keys(self._tables, targets, self._camera, step_time_s, change)
+    def _read_targets(self, places: Array, is_ego: bool) -> Targets:
+        return gather_targets(self.scene_tables, places, self._config.model_params, is_ego)
 
-    def _make_views(
-        self, targets: Targets, keys: dict[str, Array], change: Augmentation | None
-    ) -> Views:
-        ages = self.rasterizer._style.frames
-        return sampling.make_views(self._tables, self._source, targets, ages, keys, change)
+    def _make_keys(self, targets: Targets, augmentation: Augmentation | None) -> Keys:
+        return make_keys(targets, self._camera, self._config.model_params.step_time, augmentation)
+
+    def _make_views(self, targets: Targets, keys: Keys, augmentation: Augmentation | None) -> Views:
+        return Views(
+            np.column_stack([keys["centroid"], targets.frames["ego_z"]]),
+            targets.heading,
+            targets.places["track"],
+            *gather_boxes(self.scene_tables, targets, -self.rasterizer.style.frames),
+            BatchMaps.of(self._map_tables(), targets.scenes["map"]),
+            targets.scenes["format"],
+            self.scene_tables["signals"],
+            targets.signal_ranges * (not self._config.raster_params.disable_traffic_light_faces),
+            keys,
+            augmentation,
+        )
 
     def _augment(self, batch_size: int) -> Augmentation | None:
         if self.transform is None:
             return None
         # Torch seeds each worker anew for each epoch, but ranks often share one seed.
         seed = int(torch.randint(1 << 62, (), device="cpu")) | _current_rank(self._rank) << 62
-        change = Augmentation(self._camera, batch_size, np.random.default_rng(seed))
-        self.transform._apply(change)
-        return change
+        augmentation = Augmentation(self._camera, batch_size, np.random.default_rng(seed))
+        self.transform.add_draws(augmentation)
+        return augmentation
 
 
 def _current_rank(otherwise: int | None = None) -> int:

@@ -22,7 +22,7 @@ from filelock import FileLock
 from bevraster.arrays import Array, join, starts_of
 from bevraster.folders import FOLDER_VARIABLE, cache_folder
 
-VERSION = 1  # raise it whenever a table's records or a reader's results change
+VERSION = 2  # raise it whenever a table's records or a reader's results change
 # A larger table is only read through when its size or time of change is not what was recorded.
 ALWAYS_VERIFIED_BYTES = 256 << 20
 

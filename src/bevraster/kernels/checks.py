@@ -18,7 +18,7 @@ from bevraster.kernels.tables import (
     MAX_CONTOUR,
     SAMPLE,
     STYLE,
-    Style,
+    ContourStyle,
     Tables,
     addressable,
 )
@@ -102,7 +102,7 @@ def _name_the_fault(
     """The slow form of check.h's one pass."""
     _check_range(name, "batch index", rows[:, SAMPLE], 0, batch_size - 1)
     _check_range(name, "channel", rows[:, CHANNEL], 0, len(depths) - 1)
-    _check_range(name, "style", rows[:, STYLE], 0, max(Style))
+    _check_range(name, "style", rows[:, STYLE], 0, max(ContourStyle))
     if (rows[1:, SAMPLE] < rows[:-1, SAMPLE]).any():
         raise ValueError(f"{name} must be sorted by batch index")
     if not depths[rows[:, CHANNEL]].all():

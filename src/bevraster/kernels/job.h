@@ -9,7 +9,7 @@ namespace bev {
 
 // tables.py names the same columns and styles.
 enum Column { SAMPLE, CHANNEL, STYLE, COLOR, CALL, FIRST, COUNT, BOUNDS, CORNERS = FIRST };
-enum Style { LINE, LOOP, FILL, HARD_LINE, HARD_LOOP, STYLE_COUNT };
+enum ContourStyle { LINE, LOOP, FILL, HARD_LINE, HARD_LOOP, STYLE_COUNT };
 enum Table { LINES, AGENTS };
 constexpr int LINE_COLUMNS = 11, AGENT_COLUMNS = 13;
 static_assert(BOUNDS == CORNERS + 2);

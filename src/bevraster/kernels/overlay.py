@@ -5,7 +5,7 @@ import torch
 from bevraster.kernels import launch, output
 from bevraster.kernels.checks import check_memory, check_tensor
 from bevraster.kernels.devices import resolve_device
-from bevraster.kernels.tables import Style, Tables
+from bevraster.kernels.tables import ContourStyle, Tables
 
 _FARTHEST_PX = 2**30  # rules.h's HARD_LIMIT
 
@@ -93,11 +93,11 @@ def _to_tables(
     target: torch.Tensor, lines: torch.Tensor, agents: torch.Tensor, w2i: torch.Tensor
 ) -> Tables:
     """No step has a size that depends on the values, so a GPU is never waited for."""
-    heads, ends = _heads_and_pixels(target, lines, lines[:, 1:5], Style.HARD_LINE)
+    heads, ends = _heads_and_pixels(target, lines, lines[:, 1:5], ContourStyle.HARD_LINE)
     first = 2 * torch.arange(len(lines), dtype=torch.int32, device=lines.device)[:, None]
     bounds = (ends[:, :2].minimum(ends[:, 2:]), ends[:, :2].maximum(ends[:, 2:]))
     line_rows = torch.cat([heads, first, torch.full_like(first, 2), *bounds], dim=1)
-    box_rows = _heads_and_pixels(target, agents, _corners(agents, w2i), Style.HARD_LOOP)
+    box_rows = _heads_and_pixels(target, agents, _corners(agents, w2i), ContourStyle.HARD_LOOP)
     return Tables(line_rows, torch.cat(box_rows, dim=1), ends.reshape(-1, 2))
 
 
@@ -115,7 +115,7 @@ def _corners(agents: torch.Tensor, w2i: torch.Tensor) -> torch.Tensor:
 
 
 def _heads_and_pixels(
-    target: torch.Tensor, rows: torch.Tensor, pixels: torch.Tensor, style: Style
+    target: torch.Tensor, rows: torch.Tensor, pixels: torch.Tensor, style: ContourStyle
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The columns up to `call`, and the whole pixels, sorted by sample. Bad rows go to -1."""
     batch, channel, value = rows[:, 0], rows[:, -2], rows[:, -1]

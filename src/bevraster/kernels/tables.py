@@ -10,7 +10,7 @@ COLUMNS = {"lines": 11, "agents": 13, "vertices": 2}
 MAX_CONTOUR = 1 << 23
 
 
-class Style(IntEnum):
+class ContourStyle(IntEnum):
     LINE = 0
     LOOP = 1
     FILL = 2

@@ -3,11 +3,11 @@ from bevraster.arrays import Array
 def emit(
     width: int,
     height: int,
-    eyes: Array,
-    atlases: list[tuple[Array, ...]],
+    viewpoints: Array,
+    sources: list[tuple[Array, ...]],
     strokes: Array,
-    lit: Array,
-    lit_ranges: Array,
+    signals: Array,
+    signal_ranges: Array,
     rules: Array,
     boxes: Array,
     box_ranges: Array,
@@ -15,3 +15,4 @@ def emit(
     sines: Array,
     /,
 ) -> tuple[Array, Array, Array, Array]: ...
+def layout() -> dict[str, int | tuple[int, int]]: ...

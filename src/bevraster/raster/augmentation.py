@@ -1,5 +1,6 @@
 """What the transforms drew for one batch."""
 
+import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -23,6 +24,11 @@ class Augmentation:
     warp: Array | None = None
     dropout: float = 0.0
 
+    @functools.cached_property
+    def dropout_seeds(self) -> Array:
+        """With a track's number, a sample's seed decides whether it is left out."""
+        return self.random.integers(1 << 62, size=self.batch_size)
+
     def move_frame(self, matrices: Array) -> None:
         self.frame = matrices if self.frame is None else matrices @ self.frame
 
@@ -41,5 +47,5 @@ class Augmentation:
 
 class Transform(ABC):
     @abstractmethod
-    def _apply(self, change: Augmentation) -> None:
+    def add_draws(self, augmentation: Augmentation) -> None:
         """Adds a draw of its own for each sample."""

@@ -33,7 +33,7 @@ class Imagery:
             self._pixels = torch.from_numpy(self._load_rgbx())
         return self._pixels
 
-    def image_from_raster(self, camera: Camera, centre_m: Array, yaw_rad: Array) -> Array:
+    def image_from_raster(self, camera: Camera, centre_m: Array, heading: Array) -> Array:
         """Bx3x3, to (column, row), for rasters whose centres are at `centre_m` (Bx3).
 
         l5kit cuts out a square, turns it, trims it, resizes it and trims it again, rounding to
@@ -42,7 +42,7 @@ class Imagery:
         outer, turned_from_raster = _trimming(camera, self._pixel_size_m)
         matrix = self._image_from_world
         pivot = np.floor(centre_m @ matrix[:, :3].T + matrix[:, 3] - outer // 2) + outer / 2
-        return poses(pivot, np.cos(yaw_rad), -np.sin(yaw_rad)) @ turned_from_raster
+        return poses(pivot, heading.real, -heading.imag) @ turned_from_raster
 
 
 @functools.lru_cache(maxsize=16)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bevraster.arrays import Array, join, ranges_of, starts_of
-from bevraster.raster.atlas import MAP_TABLES, Atlas, Element, Lines, MapBuilder
+from bevraster.scenes.map_tables import MAP_TABLES, BatchMaps, Element, Lines, MapBuilder
 
 ShapeSource = Iterable[ArrayLike] | Callable[[dict[str, Any]], Iterable[ArrayLike]]
 
@@ -19,15 +19,15 @@ class Shapes:
         self._name = name
         self._source = source if callable(source) else self._to_map(source)
 
-    def atlas(self, keys: Mapping[str, Array], batch_size: int) -> Atlas:
+    def for_batch(self, keys: Mapping[str, Array], batch_size: int) -> BatchMaps:
         if not callable(self._source):
-            return Atlas.of_one_map(self._source, batch_size)
+            return BatchMaps.of_one_map(self._source, batch_size)
         maps = [
             self._to_map(self._source({key: value[i] for key, value in keys.items()}))
             for i in range(batch_size)
         ]
         sizes = [np.array([len(one[name]) for one in maps]) for name in MAP_TABLES]
-        return Atlas(
+        return BatchMaps(
             {name: join([one[name] for one in maps]) for name in MAP_TABLES},
             np.stack([ranges_of(starts_of(counts)) for counts in sizes], axis=1),
         )

@@ -4,23 +4,21 @@ import colorsys
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import get_args
 
 import numpy as np
 
-from bevraster.arrays import Array
 from bevraster.configs.config import Config, channel_suffixes, frames_of
-from bevraster.configs.layers import AgentLayer, BoxSize, Layer, MapLayer, Source, Stroke
+from bevraster.configs.layers import FORMATS, AgentLayer, BoxSize, Layer, MapLayer, Stroke
 from bevraster.configs.section import suggest
 from bevraster.kernels.channels import Channel
-from bevraster.kernels.tables import Style as Contour
-from bevraster.raster.atlas import Element, Light
-from bevraster.raster.views import BoxFlag, Label
+from bevraster.kernels.tables import ContourStyle
+from bevraster.scenes.map_tables import Element, Light
+from bevraster.scenes.tables import BoxFlag, Label
 
-_PALETTE, _TYPES = 64, 16
+PALETTE, TYPES = 64, 16
 STROKE = np.dtype(
-    [(name, "i4") for name in ("atlas", "element", "part", "channel", "style", "closed")]
-    + [("lights", "i4"), ("tint", "i4"), ("palette", "i4", _PALETTE)]
+    [(name, "i4") for name in ("source", "element", "part", "channel", "style", "closed")]
+    + [("lights", "i4"), ("tint", "i4"), ("formats", "i4"), ("palette", "i4", PALETTE)]
 )
 BOX_RULE = np.dtype(
     [(name, "i4") for name in ("frame", "roles", "classes", "channel", "style", "holes")]
@@ -29,37 +27,41 @@ BOX_RULE = np.dtype(
 )
 
 
-class _Part(IntEnum):
+class Part(IntEnum):
     WHOLE = 0
     JOINED = 1
     HALVES = 2
     CENTRE = 3
 
 
-class _Tint(IntEnum):
+class Tint(IntEnum):
     BY_TYPE = 0
     BY_LIGHT_GROUPS = 1
     BY_DIRECTION = 2
 
 
 ELEMENTS = {
-    "lane": (Element.LANE, _Part.WHOLE),
-    "lane_boundary": (Element.LANE, _Part.HALVES),
-    "centre_line": (Element.LANE, _Part.CENTRE),
-    "lane_outline": (Element.LANE_OUTLINE, _Part.JOINED),
-    "drivable_area": (Element.DRIVABLE_AREA, _Part.WHOLE),
-    "road_line": (Element.ROAD_LINE, _Part.WHOLE),
-    "road_edge": (Element.ROAD_EDGE, _Part.WHOLE),
-    "crosswalk": (Element.CROSSWALK, _Part.WHOLE),
-    "speed_bump": (Element.SPEED_BUMP, _Part.WHOLE),
-    "speed_hump": (Element.SPEED_HUMP, _Part.WHOLE),
-    "stop_sign": (Element.STOP_SIGN, _Part.WHOLE),
-    "driveway": (Element.DRIVEWAY, _Part.WHOLE),
+    "lane": (Element.LANE, Part.WHOLE),
+    "lane_boundary": (Element.LANE, Part.HALVES),
+    "centre_line": (Element.LANE, Part.CENTRE),
+    "lane_outline": (Element.LANE_OUTLINE, Part.JOINED),
+    "drivable_area": (Element.DRIVABLE_AREA, Part.WHOLE),
+    "road_line": (Element.ROAD_LINE, Part.WHOLE),
+    "road_edge": (Element.ROAD_EDGE, Part.WHOLE),
+    "crosswalk": (Element.CROSSWALK, Part.WHOLE),
+    "speed_bump": (Element.SPEED_BUMP, Part.WHOLE),
+    "speed_hump": (Element.SPEED_HUMP, Part.WHOLE),
+    "stop_sign": (Element.STOP_SIGN, Part.WHOLE),
+    "driveway": (Element.DRIVEWAY, Part.WHOLE),
 }
 _OPEN_ELEMENTS = {"lane_boundary", "centre_line", "lane_outline", "road_line", "road_edge"}
-_LINE_STYLES = {"line": Contour.LINE, "fill": Contour.FILL, "hard": Contour.HARD_LINE}
-_BOX_STYLES = {"line": Contour.LOOP, "fill": Contour.FILL, "hard": Contour.HARD_LOOP}
-_VALUES = {"velocity_x": 1, "velocity_y": 2, "speed": 3}
+_LINE_STYLES = {
+    "line": ContourStyle.LINE,
+    "fill": ContourStyle.FILL,
+    "hard": ContourStyle.HARD_LINE,
+}
+_BOX_STYLES = {"line": ContourStyle.LOOP, "fill": ContourStyle.FILL, "hard": ContourStyle.HARD_LOOP}
+VALUES = {"velocity_x": 1, "velocity_y": 2, "speed": 3}
 _ROLES = {
     "others": BoxFlag.AS_OTHER,
     "target": BoxFlag.AS_TARGET,
@@ -68,7 +70,7 @@ _ROLES = {
 
 
 class Style:
-    """Atlas 0 is the map, and atlas i + 1 holds the user's shapes[i]."""
+    """A stroke's source 0 is the map, and source i + 1 holds the user's shapes[i]."""
 
     def __init__(self, cfg: Config, shapes: Sequence[str]) -> None:
         self.layers: list[tuple[Layer, slice]] = []  # each with its channels
@@ -97,14 +99,12 @@ class Style:
                     rules.append(_box_rule(layer, slot, channel))
         _check_shapes(shapes, {one.element for one, _ in strokes})
         self.rules = np.array(rules, BOX_RULE)
-        self.strokes: dict[str, Array] = {
-            source: np.array([row for one, row in strokes if source in one.datasets], STROKE)
-            for source in get_args(Source)
-        }
+        self.strokes = np.array([row for _, row in strokes], STROKE)
         self.uses_imagery = any(channel.imagery for channel in self.channels)
 
-    def uses_map(self, source: str) -> bool:
-        return bool((self.strokes[source]["atlas"] == 0).any())
+    def uses_map(self, format: str) -> bool:
+        is_for = self.strokes["formats"] >> FORMATS.index(format) & 1
+        return bool(is_for[self.strokes["source"] == 0].any())
 
 
 def _check_shapes(shapes: Sequence[str], drawn: set[str]) -> None:
@@ -131,18 +131,18 @@ def _pack(color: Sequence[int]) -> int:
 
 def _palette(stroke: Stroke) -> list[int]:
     if stroke.color == "direction":
-        hues = (colorsys.hsv_to_rgb(step / _PALETTE, 1, 255) for step in range(_PALETTE))
+        hues = (colorsys.hsv_to_rgb(step / PALETTE, 1, 255) for step in range(PALETTE))
         return [_pack([round(value) for value in rgb]) for rgb in hues]
-    unlit = [*stroke.type_colors, *[stroke.color] * _TYPES][:_TYPES]
+    unlit = [*stroke.type_colors, *[stroke.color] * TYPES][:TYPES]
     lit = dict(stroke.light_colors or {})
     return [_pack(lit.get(light.name.lower(), color)) for light in Light for color in unlit]
 
 
 def _stroke(stroke: Stroke, channel: int, shapes: Sequence[str]) -> tuple[object, ...]:
     if stroke.element in ELEMENTS:
-        atlas, (element, part) = 0, ELEMENTS[stroke.element]
+        source, (element, part) = 0, ELEMENTS[stroke.element]
     elif stroke.element in shapes:
-        atlas, element, part = 1 + shapes.index(stroke.element), Element.SHAPE, _Part.WHOLE
+        source, element, part = 1 + shapes.index(stroke.element), Element.SHAPE, Part.WHOLE
     else:
         raise ValueError(
             f"raster_params.layers: the element {stroke.element!r} is neither on the map nor in "
@@ -150,20 +150,22 @@ def _stroke(stroke: Stroke, channel: int, shapes: Sequence[str]) -> tuple[object
         )
     if stroke.element in _OPEN_ELEMENTS and (stroke.style == "fill" or stroke.closed):
         raise ValueError(f"raster_params.layers: {stroke.element} is a line, not an area")
-    tint = _Tint.BY_TYPE
+    tint = Tint.BY_TYPE
     if stroke.color == "direction":
-        tint = _Tint.BY_DIRECTION
+        tint = Tint.BY_DIRECTION
     elif stroke.light_colors and stroke.style == "line":
-        tint = _Tint.BY_LIGHT_GROUPS
+        tint = Tint.BY_LIGHT_GROUPS
     lights = sum(1 << Light[name.upper()] for name in set(stroke.lights))
     style = _LINE_STYLES[stroke.style]
-    return atlas, element, part, channel, style, stroke.closed, lights, tint, _palette(stroke)
+    formats = sum(stroke.is_for(name) << place for place, name in enumerate(FORMATS))
+    head = source, element, part, channel, style, stroke.closed
+    return *head, lights, tint, formats, _palette(stroke)
 
 
 def _box_rule(layer: AgentLayer, frame: int, channel: int) -> tuple[object, ...]:
     labels = {Label[name.upper()] for name in layer.classes} if layer.classes else set(Label)
     sizes = [getattr(layer.sizes, label.name.lower(), BoxSize()) for label in Label]
-    value, color = (_VALUES[layer.value], 0) if isinstance(layer.value, str) else (0, layer.value)
+    value, color = (VALUES[layer.value], 0) if isinstance(layer.value, str) else (0, layer.value)
     return (
         *(frame, _ROLES[layer.who], sum(1 << label for label in labels), channel),
         *(_BOX_STYLES[layer.style], layer.holes, value, color, layer.max_speed_mps),

@@ -1,5 +1,6 @@
-"""Argoverse2Dataset."""
+"""Argoverse2Dataset, and its reader."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -7,12 +8,37 @@ from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.av2.scenario import FOCAL, SCORED, read_scenario
 from bevraster.datasets.av2.vector_map import read_map
-from bevraster.datasets.scenarios import PathLike, ScenarioDataset, find_files, index_scenarios
-from bevraster.datasets.scenes import Tables
+from bevraster.datasets.paths import PathLike, find_files
+from bevraster.datasets.reader import Reader
+from bevraster.datasets.scenarios import ScenarioDataset
 from bevraster.raster.augmentation import Transform
 from bevraster.raster.renderer import Renderer
 
 PATTERN = "*.parquet"
+
+
+class Argoverse2Reader(Reader):
+    format = "av2"
+    description = "an Argoverse 2 .parquet file"
+    roles: ClassVar = {"focal": FOCAL, "scored": FOCAL | SCORED}
+
+    def __init__(self, path: PathLike) -> None:
+        root, scenarios = find_files(path, PATTERN)
+        self.name, self.key = root.name, str(root)
+        self._pairs = [(scenario, _find_map(scenario)) for scenario in scenarios]
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return path.match(PATTERN) and path.is_file()
+
+    def files(self) -> Iterator[Path]:
+        return (file for pair in self._pairs for file in pair)
+
+    def list_scenes(self) -> Sequence[tuple[Path, Path]]:
+        return self._pairs
+
+    def read_scene(self, scene: tuple[Path, Path]) -> dict[str, Array]:
+        return read_scenario(scene[0]) | read_map(scene[1])
 
 
 class Argoverse2Dataset(ScenarioDataset):
@@ -23,9 +49,6 @@ class Argoverse2Dataset(ScenarioDataset):
         tracks: "focal", "scored" (which includes the focal track), "all" or "ego".
     """
 
-    _source = "av2"
-    _least_ranks: ClassVar = {"focal": FOCAL, "scored": SCORED, "all": 0}
-
     def __init__(
         self,
         cfg: ConfigLike,
@@ -35,14 +58,7 @@ class Argoverse2Dataset(ScenarioDataset):
         tracks: str = "focal",
         transform: Transform | None = None,
     ) -> None:
-        super().__init__(cfg, path, rasterizer, tracks, transform)
-
-    @staticmethod
-    def _index(path: PathLike, workers: int = 1) -> Tables:
-        root, scenarios = find_files(path, PATTERN)
-        pairs = [(scenario, _find_map(scenario)) for scenario in scenarios]
-        files = [file for pair in pairs for file in pair]
-        return index_scenarios("av2", root, files, lambda: pairs, _read_scene, workers)
+        super().__init__(cfg, Argoverse2Reader(path), rasterizer, tracks, transform)
 
 
 def _find_map(scenario: Path) -> Path:
@@ -54,7 +70,3 @@ def _find_map(scenario: Path) -> Path:
     if len(maps) == 1 and len(list(scenario.parent.glob(PATTERN))) == 1:
         return maps[0]
     raise FileNotFoundError(f"{named} is missing (it is the map of {scenario.name})")
-
-
-def _read_scene(files: tuple[Path, Path]) -> dict[str, Array]:
-    return read_scenario(files[0]) | read_map(files[1])

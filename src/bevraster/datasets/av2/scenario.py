@@ -1,16 +1,23 @@
 """Turns an Argoverse 2 scenario's parquet file into scene tables."""
 
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bevraster.arrays import Array, take
-from bevraster.datasets.scenes import ABSENT, make_scene
-from bevraster.raster.views import BOX, BoxFlag, Label, to_centimetres_per_second
+from bevraster.scenes.tables import (
+    ABSENT,
+    BOX,
+    BoxFlag,
+    Label,
+    make_scene,
+    number_of_track,
+    to_centimetres_per_second,
+)
 
-FOCAL, SCORED = 3, 2  # values of object_category
+SCORED, FOCAL = 1, 2  # roles
+_ROLES = np.array([0, 0, SCORED, FOCAL])  # by object_category
 STEP_NS = 100_000_000
 MAX_STEPS = 100_000
 
@@ -54,13 +61,6 @@ def read_scenario(path: Path) -> dict[str, Array]:
         raise ValueError(f"{path} is not a sound Argoverse 2 scenario: {error}") from error
 
 
-def _track_id(name: str) -> int:
-    if name == "AV":
-        return -1
-    is_number = name.isascii() and name.isdigit() and len(name) < 19
-    return int(name) if is_number else 1 << 62 | zlib.crc32(name.encode())
-
-
 def _read_columns(table: Any) -> dict[str, Array]:
     columns = {}
     for name in (*_COLUMNS, *_WHOLE, *_NUMBERS):
@@ -87,7 +87,7 @@ def _to_tables(table: Any) -> dict[str, Array]:
     kinds = columns["object_type"][first_rows]
     labels, extents = zip(*(TYPES.get(kind, _UNKNOWN) for kind in kinds), strict=True)
     # Like Lyft's unknown objects, the static and background ones are left out of others' rasters.
-    known = BoxFlag.AS_OTHER | BoxFlag.SURE
+    known = BoxFlag.AS_OTHER | BoxFlag.CLASS_KNOWN
     flags = [BoxFlag.AS_TARGET | (known if kind in TYPES else 0) for kind in kinds]
 
     boxes = np.zeros(len(step), BOX)
@@ -99,7 +99,7 @@ def _to_tables(table: Any) -> dict[str, Array]:
         boxes[field] = np.array(values)[track]
 
     order = np.lexsort((track, step))
-    ids = [_track_id(name) for name in names.tolist()]
+    ids = [-1 if name == "AV" else number_of_track(name) for name in names.tolist()]
     nothing = np.empty(0, np.int64)
     tables = make_scene(
         str(columns["scenario_id"][0]),
@@ -109,8 +109,9 @@ def _to_tables(table: Any) -> dict[str, Array]:
         step[order],
         nothing,
         nothing,
+        names.tolist(),
     )
     tables["scenes"]["ego"] = ids.index(-1) if -1 in ids else ABSENT
     tables["scenes"]["current"] = step[columns["observed"].astype(bool)].max()
-    tables["tracks"]["rank"] = columns["object_category"][first_rows].clip(0, FOCAL)
+    tables["tracks"]["roles"] = _ROLES.take(columns["object_category"][first_rows], mode="clip")
     return tables

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bevraster.arrays import Array
-from bevraster.datasets import roads
-from bevraster.raster.atlas import Element, Lines, MapBuilder
+from bevraster.scenes import roads
+from bevraster.scenes.map_tables import Element, Lines, MapBuilder
 
 # Lane marks as Lyft's divider types. Those that Lyft lacks take the nearest one.
 _DIVIDERS = {

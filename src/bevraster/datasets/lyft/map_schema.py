@@ -1,7 +1,7 @@
 """The part of Lyft's road_network.proto that is drawn."""
 
 from bevraster.datasets.schema import message_classes
-from bevraster.raster.atlas import Light
+from bevraster.scenes.map_tables import Light
 
 # The field numbers of the signal faces of each colour: round, arrows, U-turn and flashing.
 _FACES = {

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bevraster.arrays import Array, take
-from bevraster.raster.views import BOX, BoxFlag, Label, to_centimetres_per_second
+from bevraster.scenes.tables import BOX, BoxFlag, Label, to_centimetres_per_second
 
 SCENE_DTYPE = np.dtype(
     [("frame_index_interval", "i8", 2), ("host", "U16"), ("start_time", "i8"), ("end_time", "i8")]
@@ -74,7 +74,7 @@ def agent_boxes(agents: Array, passes: Array | bool, tracks: Array | int) -> Arr
     others = np.flatnonzero(~car)
     boxes["label"] = Label.VEHICLE
     boxes["label"][others] = _LABELS[probabilities[others, CAR : ANIMAL + 1].argmax(axis=1)]
-    boxes["flags"] = _SHOWN * passes + int(BoxFlag.SURE) * (car | cyclist | pedestrian)
+    boxes["flags"] = _SHOWN * passes + int(BoxFlag.CLASS_KNOWN) * (car | cyclist | pedestrian)
     return boxes
 
 
@@ -108,7 +108,7 @@ def signals(face_ids: Array) -> Array:
     return letters.reshape(-1, ID_LENGTH).astype(np.uint64) @ _HASH_FACTORS
 
 
-def lit_signals(faces: Array) -> tuple[Array, Array]:
+def signals_on(faces: Array) -> tuple[Array, Array]:
     """The rows of the lit faces, and their signals."""
     rows = np.flatnonzero(faces["traffic_light_face_status"][:, 0] > 0)
     return rows, signals(take(faces, rows)["face_id"])

@@ -10,26 +10,60 @@ import numpy as np
 
 from bevraster.arrays import Array
 from bevraster.configs.config import RasterParams
+from bevraster.datasets import cache
 from bevraster.datasets.lyft.semantic_map import load_map
 from bevraster.raster.imagery import Imagery
-from bevraster.raster.renderer import Backdrops
+from bevraster.raster.style import Style
+from bevraster.scenes.map_tables import MAP_TABLES
+from bevraster.scenes.tables import SceneTables
 
 ROOT_VARIABLE = "L5KIT_DATA_FOLDER"
+_NO_MAP = cache.in_memory(MAP_TABLES, [{}])
 
 
-def load_backdrops(root: Any, params: RasterParams, with_map: bool, with_image: bool) -> Backdrops:
-    """`root` is a path, an l5kit DataManager, or None for the environment's."""
-    if not (with_map or with_image):
-        return Backdrops()
-    meta = _locate(root, params, "dataset_meta_key")
-    world_to_ecef = _read_matrix(meta, "world_to_ecef", rank=4)
-    tables = imagery = None
-    if with_map:
-        tables = load_map(_locate(root, params, "semantic_map_key"), world_to_ecef)
-    if with_image:
-        load = functools.partial(_read_rgbx, _locate(root, params, "satellite_map_key"))
-        imagery = Imagery(load, _read_matrix(meta, "ecef_to_aerial", rank=2) @ world_to_ecef)
-    return Backdrops(tables, imagery)
+class DataRoot:
+    """Loads each file once, when it is first needed.
+
+    `root` is a path, an l5kit DataManager, or None for the environment's.
+    """
+
+    def __init__(self, root: Any, params: RasterParams) -> None:
+        self.is_given, self._root, self._params = root is not None, root, params
+        self._map: SceneTables | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A DataManager need not be picklable, and workers need only what is loaded.
+        return {**self.__dict__, "_root": None} if hasattr(self._root, "require") else self.__dict__
+
+    def map(self) -> SceneTables:
+        if self._map is None:
+            world_to_ecef = self._read_meta("world_to_ecef", rank=4)
+            self._map = load_map(self._locate("semantic_map_key"), world_to_ecef)
+        return self._map
+
+    def map_for(self, style: Style) -> SceneTables:
+        """The map, or an empty one if it is not loaded and the style draws none of it."""
+        return self._map or (self.map() if style.uses_map("lyft") else _NO_MAP)
+
+    def load_imagery(self) -> Imagery:
+        world_to_ecef = self._read_meta("world_to_ecef", rank=4)
+        load = functools.partial(_read_rgbx, self._locate("satellite_map_key"))
+        imagery = Imagery(load, self._read_meta("ecef_to_aerial", rank=2) @ world_to_ecef)
+        imagery.pixels()  # a bad file should not wait for a batch
+        return imagery
+
+    def _locate(self, key: str) -> Path:
+        return _locate(self._root, self._params, key)
+
+    def _read_meta(self, key: str, rank: int) -> Array:
+        return _read_matrix(self._locate("dataset_meta_key"), key, rank)
+
+
+def find_root(scenes: Path, params: RasterParams) -> Path | None:
+    """The nearest folder above the scenes that has meta.json, or else the map."""
+    keys = (params.dataset_meta_key, params.semantic_map_key)
+    folders = [*scenes.absolute().parents, *scenes.resolve().parents]
+    return next((folder for key in keys for folder in folders if (folder / key).is_file()), None)
 
 
 def _locate(root: Any, params: RasterParams, key: str) -> Path:

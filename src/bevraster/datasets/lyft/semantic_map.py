@@ -8,10 +8,11 @@ import pymap3d
 from google.protobuf.message import DecodeError
 
 from bevraster.arrays import Array, starts_of
-from bevraster.datasets import cache, roads
+from bevraster.datasets import cache
 from bevraster.datasets.lyft import records
 from bevraster.datasets.lyft.map_schema import FACE_LIGHTS, MESSAGES
-from bevraster.raster.atlas import CONTROL, MAP_TABLES, Element, Lines, MapBuilder
+from bevraster.scenes import roads
+from bevraster.scenes.map_tables import CONTROL, MAP_TABLES, Element, Lines, MapBuilder
 
 _MARKER = -(2**31)
 _AREAS = {

@@ -1,12 +1,14 @@
 """The view in the arrays that l5kit passes to a rasterizer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from bevraster.arrays import Array, join, ranges_of, starts_of, take
+from bevraster.configs.layers import FORMATS
 from bevraster.datasets.lyft import records
-from bevraster.raster.views import Views
+from bevraster.raster.views import Views, to_heading
+from bevraster.scenes.map_tables import BatchMaps
 
 _TARGET, _OTHER = 1, 2
 
@@ -18,6 +20,7 @@ def from_history(
     agent: Array | None,
     ages: Array,
     threshold: float,
+    map_tables: Mapping[str, Array],
 ) -> Views:
     """Everything is newest first. `ages` are the frames to draw; those not given stay empty."""
     if not len(frames):
@@ -42,19 +45,19 @@ def from_history(
     boxes = join([records.agent_boxes(rows, True, tracks), egos])
     counts = np.bincount(owners, minlength=len(ages))
     counts[: len(given)] += 1
-    lit = np.empty(0, np.uint64)
+    signals = np.empty(0, np.uint64)
     if len(faces) and len(faces[0]):
-        _, lit = records.lit_signals(faces[0])
+        _, signals = records.signals_on(faces[0])
     return Views(
-        "lyft",
         position,
-        yaw,
+        to_heading(yaw),
         np.array([target]),
         take(boxes, records.ego_last_order(owners, len(given))),
         ranges_of(starts_of(counts))[None],
-        lit,
-        np.array([[0, len(lit)]]),
-        atlas=None,
+        BatchMaps.of_one_map(map_tables, 1),
+        np.array([FORMATS.index("lyft")]),
+        signals,
+        np.array([[0, len(signals)]]),
         keys={
             "centroid": position[:, :2],
             "yaw": yaw.astype(np.float64),

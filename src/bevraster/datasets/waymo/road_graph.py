@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bevraster.arrays import Array, runs, starts_of
-from bevraster.datasets import roads
-from bevraster.raster.atlas import CONTROL, Element, Light, Lines, MapBuilder
+from bevraster.scenes import roads
+from bevraster.scenes.map_tables import CONTROL, Element, Light, Lines, MapBuilder
 
 # Lanes are centre lines. Their boundaries are laid this far apart.
 LANE_WIDTH_M, BIKE_LANE_WIDTH_M = 3.7, 1.8
@@ -47,7 +47,7 @@ def _signal(lane_ids: Array) -> Array:
     return lane_ids.astype(np.uint64) * np.uint64(len(Light))
 
 
-def read_map(scenario: Any, lit: Array) -> dict[str, Array]:
+def read_map(scenario: Any, signals: Array) -> dict[str, Array]:
     bodies, lane_ids = defaultdict(list), []
     for feature in scenario.map_features:
         kind = feature.WhichOneof("kind")
@@ -59,7 +59,7 @@ def read_map(scenario: Any, lit: Array) -> dict[str, Array]:
             lane_ids += [feature.id] * (kind == "lane")
 
     builder = MapBuilder()
-    _add_lanes(builder, bodies["lane"], _signal(np.array(lane_ids, np.int64)), lit)
+    _add_lanes(builder, bodies["lane"], _signal(np.array(lane_ids, np.int64)), signals)
     for kind, element in (("road_line", Element.ROAD_LINE), ("road_edge", Element.ROAD_EDGE)):
         lines = _lines(bodies[kind])
         types = [
@@ -80,7 +80,7 @@ def _lines(bodies: list[Any]) -> Lines:
     return Lines(np.array(values).reshape(-1, 2), np.array(counts, np.int64))
 
 
-def _add_lanes(builder: MapBuilder, bodies: list[Any], signals: Array, lit: Array) -> None:
+def _add_lanes(builder: MapBuilder, bodies: list[Any], lane_signals: Array, signals: Array) -> None:
     centres = _lines(bodies)
     starts, here = starts_of(centres.counts), np.arange(len(centres.points))
     before = np.maximum(here - 1, starts[:-1].repeat(centres.counts))
@@ -99,8 +99,8 @@ def _add_lanes(builder: MapBuilder, bodies: list[Any], signals: Array, lit: Arra
     also = Element.DRIVABLE_AREA | Element.LANE_OUTLINE
     lanes = roads.add_lanes(builder, sides.select(left_then_right), also)
 
-    colors = len(_COLORS) * np.isin(signals, lit - lit % np.uint64(len(Light)))[owner]
+    colors = len(_COLORS) * np.isin(lane_signals, signals - signals % np.uint64(len(Light)))[owner]
     controls = np.empty(colors.sum(), CONTROL)
     controls["light"] = _COLORS[runs(np.zeros_like(colors), colors)]
-    controls["signal"] = signals[owner].repeat(colors) + controls["light"]
+    controls["signal"] = lane_signals[owner].repeat(colors) + controls["light"]
     builder.control(controls, colors, lanes)

@@ -6,13 +6,19 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from bevraster.arrays import Array
-from bevraster.datasets.scenes import ABSENT, make_scene
 from bevraster.datasets.waymo import road_graph
 from bevraster.datasets.waymo.schema import MESSAGES
 from bevraster.datasets.waymo.tfrecord import Record, read_record
-from bevraster.raster.views import BOX, BoxFlag, Label, to_centimetres_per_second
+from bevraster.scenes.tables import (
+    ABSENT,
+    BOX,
+    BoxFlag,
+    Label,
+    make_scene,
+    to_centimetres_per_second,
+)
 
-TO_PREDICT = 1  # a track's rank
+TO_PREDICT = 1  # a track's role
 _LABELS = {1: Label.VEHICLE, 2: Label.PEDESTRIAN, 3: Label.CYCLIST}
 
 
@@ -68,20 +74,20 @@ def _to_tables(scenario: Any) -> dict[str, Array]:
     boxes["xy"], boxes["yaw"], boxes["extent"] = rows[:, 2:4], rows[:, 4], rows[:, 5:8]
     boxes["velocity"], boxes["track"] = to_centimetres_per_second(rows[:, 8:]), numbers
     boxes["label"] = np.array([_LABELS.get(t.object_type, Label.OTHER) for t in tracks])[numbers]
-    boxes["flags"] = BoxFlag.AS_OTHER | BoxFlag.AS_TARGET | BoxFlag.SURE
+    boxes["flags"] = BoxFlag.AS_OTHER | BoxFlag.AS_TARGET | BoxFlag.CLASS_KNOWN
 
-    lit, lit_frames = road_graph.read_signals(scenario)
+    signals, signal_frames = road_graph.read_signals(scenario)
     tables = make_scene(
         scenario.scenario_id.decode(errors="replace"),
         np.rint(np.array(scenario.timestamps_seconds) * 1e9).astype(np.int64),
         np.array([track.id for track in tracks], np.int64),
         boxes,
         frames,
-        lit,
-        lit_frames,
+        signals,
+        signal_frames,
     )
     has_ego = 0 <= scenario.sdc_track_index < len(tracks)
     tables["scenes"]["ego"] = scenario.sdc_track_index if has_ego else ABSENT
     tables["scenes"]["current"] = scenario.current_time_index
-    tables["tracks"]["rank"][wanted] = TO_PREDICT
-    return tables | road_graph.read_map(scenario, lit)
+    tables["tracks"]["roles"][wanted] = TO_PREDICT
+    return tables | road_graph.read_map(scenario, signals)

@@ -20,24 +20,24 @@ inline bool has_avx2() {
 #endif
 }
 
-// A caller keeps its canvases for the next call: making one costs as much as drawing a sample.
-constexpr i64 KEPT_CANVAS_BYTES = 256 << 20;
+// A caller keeps its planes for the next call: making one costs as much as drawing a sample.
+constexpr i64 KEPT_BYTES = 256 << 20;
 
-inline std::vector<Canvas>& kept_canvases() {
-  static thread_local std::vector<Canvas> canvases;
-  return canvases;
+inline std::vector<Planes>& kept_planes() {
+  static thread_local std::vector<Planes> planes;
+  return planes;
 }
 
 // One thread's scratch, and its loop over samples.
 template <class Element> struct Worker {
-  Canvas& canvas;
+  Planes& planes;
   Writer<Element> writer;
 
   // `job` is a copy so that the compiler can see that drawing never changes it.
   BEV_FN void run(const Job job, std::atomic<int>& next) {
     for (int sample; (sample = next++) < job.batch;) {
-      canvas.draw(job, sample);
-      writer.write(job, sample, canvas);
+      planes.draw(job, sample);
+      writer.write(job, sample, planes);
     }
   }
 
@@ -57,11 +57,11 @@ template <class Element> void draw_batch(const Job& job, int threads, bool avx2)
     copy = copy_streaming;
 #endif
   // All memory is taken here, where running out of it can be reported.
-  std::vector<Canvas> canvases = std::move(kept_canvases());
-  if (!canvases.empty() && !canvases[0].suits(job)) canvases.clear();
-  while (int(canvases.size()) < threads) canvases.emplace_back(job);
+  std::vector<Planes> planes = std::move(kept_planes());
+  if (!planes.empty() && !planes[0].suits(job)) planes.clear();
+  while (int(planes.size()) < threads) planes.emplace_back(job);
   std::vector<Worker<Element>> workers;
-  for (int i = 0; i < threads; ++i) workers.push_back({canvases[i], Writer<Element>(job, copy)});
+  for (int i = 0; i < threads; ++i) workers.push_back({planes[i], Writer<Element>(job, copy)});
 
   std::atomic<int> next{0};
   const auto run = [&](int i) {
@@ -80,8 +80,8 @@ template <class Element> void draw_batch(const Job& job, int threads, bool avx2)
   }
   run(0);
   for (auto& helper : helpers) helper.join();
-  if (element_index(job, int(canvases.size()), 0, 0, 0) <= KEPT_CANVAS_BYTES)
-    kept_canvases() = std::move(canvases);
+  if (element_index(job, int(planes.size()), 0, 0, 0) <= KEPT_BYTES)
+    kept_planes() = std::move(planes);
 }
 
 template <class Element> void draw_overlay(const Job& job) {

@@ -1,14 +1,14 @@
-// Turns a drawn canvas into one sample of the output.
+// Turns drawn planes into one sample of the output.
 //
 // Most of a raster is background. A few rows at a time are set to pure background and patched where
-// the canvas differs: in place, or, for a large output, in the first-level cache, to be streamed
+// a plane differs: in place, or, for a large output, in the first-level cache, to be streamed
 // out.
 #pragma once
 
 #include <cstring>
 #include <vector>
 
-#include "canvas.h"
+#include "planes.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -45,9 +45,9 @@ template <class Element> class Writer {
       for (size_t i = 0; i < blank_.size(); ++i) blank_[i] = background(job, i % job.channels);
   }
 
-  BEV_FN void write(const Job& job, int sample, Canvas& canvas) {
-    if (job.channels_last) return write_channels_last(job, sample, canvas);
-    canvas.for_each_plane([&](auto& plane) {
+  BEV_FN void write(const Job& job, int sample, Planes& planes) {
+    if (job.channels_last) return write_channels_last(job, sample, planes);
+    planes.for_each_plane([&](auto& plane) {
       for (int d = 0; d < job.channel[plane.channel].depth; ++d)
         if (job.channel[plane.channel].imagery) write_imagery(job, sample, plane, d);
         else write_channel(job, sample, plane, d);
@@ -117,12 +117,12 @@ template <class Element> class Writer {
     }
   }
 
-  BEV_FN void write_channels_last(const Job& job, int sample, Canvas& canvas) {
+  BEV_FN void write_channels_last(const Job& job, int sample, Planes& planes) {
     for (int y = 0; y < job.height; ++y) {
       Element* const out = output(job, sample, 0, y);
       Element* const to = copy_ ? stage_.data() : out;
       std::copy(blank_.begin(), blank_.end(), to);
-      canvas.for_each_plane([&](auto& plane) {
+      planes.for_each_plane([&](auto& plane) {
         if (!plane.is_dirty(y)) return;
         for (int d = 0; d < job.channel[plane.channel].depth; ++d)
           patch(job, plane, d, y, to + plane.channel + d, job.channels);

@@ -9,7 +9,7 @@
 
 namespace bev {
 
-// About one tile in eight on Lyft's map has contours with this many vertices.
+// About one tile in eight on a real city's map has contours with this many vertices.
 constexpr int CROWD = 1000;
 
 BEV_FN Tile tile_numbered(const Job& job, u32 number) {

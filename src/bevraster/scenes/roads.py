@@ -3,11 +3,11 @@
 import numpy as np
 
 from bevraster.arrays import Array, runs, starts_of
-from bevraster.raster.atlas import Element, Lines, MapBuilder
+from bevraster.scenes.map_tables import Element, Lines, MapBuilder
 
 BOUNDARY_POINTS = 20
 STOP_SIGN_RADIUS_M = 1.0
-# Every format's lane markings are mapped to Lyft's divider types.
+# Every format's lane markings are mapped to the divider types of docs/layers.md.
 FIRST_PAINTED_DIVIDER, FIRST_CURB, CURB = 2, 10, 12
 
 

@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cmath>
-#include <cstddef>
-#include <stdexcept>
 #include <vector>
 
-#include "../kernels/job.h"
+#include "../../kernels/job.h"
+#include "../../scenes/tables.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -14,31 +13,6 @@
 
 namespace bev {
 
-// An array whose contents may come from a file, so each range taken from it is checked.
-template <class T> struct Span {
-  const T* data = nullptr;
-  size_t size = 0;
-
-  Span part(i64 first, i64 count) const {
-    if (first < 0 || count < 0 || u64(first) + u64(count) > size)
-      throw std::invalid_argument("a range points outside its table");
-    return {data + first, size_t(count)};
-  }
-  const T& at(i64 index) const { return *part(index, 1).data; }
-  const T& operator[](size_t index) const { return data[index]; }
-  const T* begin() const { return data; }
-  const T* end() const { return data + size; }
-};
-
-struct World {
-  double x, y;
-};
-struct Range {
-  i64 first, end;
-};
-struct Extent {
-  double left, bottom, right, top;
-};
 struct Bounds {
   int left, top, right, bottom;  // 1/512 pixel
 };
@@ -48,15 +22,16 @@ struct Tables {
   std::vector<Vertex> vertices;
 };
 
-// views.py's EYE.
-struct Eye {
+// emitter.py's VIEWPOINT.
+struct Viewpoint {
   double raster_from_world[9];
   double agent_from_world[4];  // without the shift
   World centre;
   double radius;  // map features are taken from the square of this half-width around `centre`
   double dropout;
   u64 seed;
-  i64 target;  // track
+  int target;  // track
+  int format;
 };
 
 constexpr double FARTHEST = 2147483647.0;
@@ -140,14 +115,14 @@ inline bool fits(const Bounds& b) {
   return lesser(b.left, b.top) > -FARTHEST && greater(b.right, b.bottom) < FARTHEST;
 }
 
-class Camera {
+class Projector {
  public:
   // Pixels kept around the raster. One is enough at full size; four are down to a quarter of it.
   static constexpr int MARGIN = 4;
 
-  Camera(const Eye& eye, int width, int height)
-      : eye(eye), right_((width + MARGIN) * 512), bottom_((height + MARGIN) * 512) {
-    const double* m = eye.raster_from_world;
+  Projector(const Viewpoint& viewpoint, int width, int height)
+      : viewpoint(viewpoint), right_((width + MARGIN) * 512), bottom_((height + MARGIN) * 512) {
+    const double* m = viewpoint.raster_from_world;
     for (int i = 0; i < 3; ++i) {
       sides_[0][i] = m[i] + MARGIN * m[6 + i];
       sides_[1][i] = m[3 + i] + MARGIN * m[6 + i];
@@ -171,14 +146,16 @@ class Camera {
   }
 
   World turn(World v) const {
-    const double* m = eye.agent_from_world;
+    const double* m = viewpoint.agent_from_world;
     return {m[0] * v.x + m[1] * v.y, m[2] * v.x + m[3] * v.y};
   }
 
   // Cuts a contour just short of the horizon, which only a camera with perspective has. The cut
   // lies far outside the raster.
   std::vector<World> before_horizon(Span<World> points, bool closed) const {
-    const auto depth = [&](World p) { return dot<false>(eye.raster_from_world + 6, p) - 1.0 / 64; };
+    const auto depth = [&](World p) {
+      return dot<false>(viewpoint.raster_from_world + 6, p) - 1.0 / 64;
+    };
     std::vector<World> kept;
     for (size_t i = 0; i < points.size; ++i) {
       const World a = points[i ? i - 1 : (closed ? points.size - 1 : 0)], b = points[i];
@@ -191,7 +168,7 @@ class Camera {
     return kept;
   }
 
-  const Eye& eye;
+  const Viewpoint& viewpoint;
 
  private:
   double sides_[4][3];  // lines in the world, positive on the side in view

@@ -3,39 +3,16 @@
 
 #include <algorithm>
 
-#include "emit_camera.h"
+#include "projection.h"
 
 namespace bev {
-
-// atlas.py describes these records.
-constexpr int GROUP_SIZE = 32, CLOSED = 1 << 14, JOINS = 1 << 15;
-struct Feature {
-  Extent extent;
-  u32 first, count, first_control;
-  u16 elements;
-  u8 type, controls;
-};
-struct Group {
-  Extent extent;
-  u64 elements;
-};
-struct Control {
-  u64 signal, light;
-};
-
-struct Map {
-  Span<Feature> features;
-  Span<Group> groups;
-  Span<World> points;
-  Span<Control> controls;
-};
 
 // style.py's STROKE.
 enum Part { WHOLE, JOINED, HALVES, CENTRE };
 enum Tint { BY_TYPE, BY_LIGHT_GROUPS, BY_DIRECTION };
-constexpr int PALETTE = 64, TYPES = 16, LIGHTS = 4;
+constexpr int PALETTE = 64, TYPES = 16;
 struct Stroke {
-  int atlas, element, part, channel, style, closed, lights, tint;
+  int source, element, part, channel, style, closed, lights, tint, formats;
   int palette[PALETTE];  // by light and type, or by direction
 };
 
@@ -43,18 +20,18 @@ class MapEmitter {
  public:
   explicit MapEmitter(Tables& tables) : tables_(tables) {}
 
-  void emit(int sample, const Camera& camera, const std::vector<Map>& maps, Span<u64> lit,
-            Span<Stroke> strokes) {
-    sample_ = sample, camera_ = &camera, first_row_ = tables_.lines.size();
+  void emit(int sample, const Projector& projector, const std::vector<MapTables>& maps,
+            Span<u64> signals, Span<Stroke> strokes) {
+    sample_ = sample, projector_ = &projector, first_row_ = tables_.lines.size();
     hits_.resize(maps.size());
-    for (size_t atlas = 0; atlas < maps.size(); ++atlas) {
+    for (size_t source = 0; source < maps.size(); ++source) {
       int wanted = 0;
       for (const Stroke& stroke : strokes)
-        wanted |= size_t(stroke.atlas) == atlas ? stroke.element : 0;
-      search(maps[atlas], wanted, lit, hits_[atlas]);
+        wanted |= size_t(stroke.source) == source && applies(stroke) ? stroke.element : 0;
+      search(maps[source], wanted, signals, hits_[source]);
     }
     for (const Stroke& stroke : strokes)
-      emit_stroke(stroke, maps.at(stroke.atlas), hits_[stroke.atlas]);
+      if (applies(stroke)) emit_stroke(stroke, maps.at(stroke.source), hits_[stroke.source]);
   }
 
  private:
@@ -66,37 +43,34 @@ class MapEmitter {
     int first = -1;  // in the vertex table, once it is projected
   };
 
-  // l5kit's test, to the letter: what passes it decides the order of the lane colours.
-  bool is_near(const Extent& e) const {
-    const Eye& eye = camera_->eye;
-    return (eye.centre.x > e.left - eye.radius) & (eye.centre.x < e.right + eye.radius) &
-           (eye.centre.y > e.bottom - eye.radius) & (eye.centre.y < e.top + eye.radius);
+  bool applies(const Stroke& stroke) const {
+    return stroke.formats >> (projector_->viewpoint.format & 31) & 1;
   }
 
-  void search(const Map& map, int wanted, Span<u64> lit, std::vector<Hit>& hits) const {
+  // l5kit's test, to the letter: what passes it decides the order of the lane colours.
+  bool is_near(const Extent& e) const {
+    const Viewpoint& viewpoint = projector_->viewpoint;
+    return (viewpoint.centre.x > e.left - viewpoint.radius) &
+           (viewpoint.centre.x < e.right + viewpoint.radius) &
+           (viewpoint.centre.y > e.bottom - viewpoint.radius) &
+           (viewpoint.centre.y < e.top + viewpoint.radius);
+  }
+
+  void search(const MapTables& map, int wanted, Span<u64> signals, std::vector<Hit>& hits) const {
     hits.clear();
-    for (size_t g = 0; g < map.groups.size; ++g) {
-      if (!(map.groups[g].elements & wanted) || !is_near(map.groups[g].extent)) continue;
-      const i64 first = i64(g) * GROUP_SIZE;
-      const i64 count = lesser<i64>(GROUP_SIZE, i64(map.features.size) - first);
-      for (const Feature& feature : map.features.part(first, count)) {
-        const Extent& e = feature.extent;
-        if (!(feature.elements & wanted) || !is_near(e)) continue;
-        int light = 0;  // a higher one overrules a lower
-        for (const Control& control : map.controls.part(feature.first_control, feature.controls))
-          if (std::find(lit.begin(), lit.end(), control.signal) != lit.end())
-            light = greater(light, int(control.light % LIGHTS));
-        const World centre = {(e.left + e.right) / 2, (e.bottom + e.top) / 2};
-        const bool in_view = camera_->may_see(centre, e.right - centre.x, e.top - centre.y);
-        hits.push_back({feature.first, &feature, light, in_view});
-      }
-    }
+    const auto near = [&](const Extent& e) { return is_near(e); };
+    map.search(wanted, near, [&](const Feature& feature) {
+      const Extent& e = feature.extent;
+      const World centre = {(e.left + e.right) / 2, (e.bottom + e.top) / 2};
+      const bool in_view = projector_->may_see(centre, e.right - centre.x, e.top - centre.y);
+      hits.push_back({feature.first, &feature, map.light_of(feature, signals), in_view});
+    });
     // Points are stored in the order of the source file, which is the order of drawing.
     std::sort(hits.begin(), hits.end(),
               [](const Hit& a, const Hit& b) { return a.order < b.order; });
   }
 
-  void emit_stroke(const Stroke& stroke, const Map& map, std::vector<Hit>& hits) {
+  void emit_stroke(const Stroke& stroke, const MapTables& map, std::vector<Hit>& hits) {
     const auto emit_lights = [&](int lights) {
       for (Hit& hit : hits)
         if (hit.in_view && (hit.feature->elements & stroke.element) && (lights >> hit.light & 1))
@@ -111,7 +85,7 @@ class MapEmitter {
       }
   }
 
-  void emit_feature(const Stroke& stroke, const Map& map, Hit& hit) {
+  void emit_feature(const Stroke& stroke, const MapTables& map, Hit& hit) {
     const Feature& feature = *hit.feature;
     const int joins = (feature.elements & JOINS) != 0;
     const Span<World> points = map.points.part(feature.first, i64(feature.count) + joins);
@@ -140,7 +114,8 @@ class MapEmitter {
   void emit_line(const Stroke& stroke, int color, bool closed, Span<World> points, int first) {
     if (stroke.tint != BY_DIRECTION) return emit_contour(stroke, color, closed, points, first);
     const auto color_after = [&](size_t i) {
-      const World v = camera_->turn({points[i + 1].x - points[i].x, points[i + 1].y - points[i].y});
+      const World v =
+          projector_->turn({points[i + 1].x - points[i].x, points[i + 1].y - points[i].y});
       const float turns = std::atan2(float(v.y), float(v.x)) / float(2 * M_PI);
       return stroke.palette[turns == turns ? int(turns * PALETTE + PALETTE + 0.5f) % PALETTE : 0];
     };
@@ -158,12 +133,12 @@ class MapEmitter {
     size_t count = points.size;
     Bounds b = bounds_of(&tables_.vertices[first], count);
     if (!fits(b)) {
-      const std::vector<World> kept = camera_->before_horizon(points, closed);
+      const std::vector<World> kept = projector_->before_horizon(points, closed);
       if (kept.empty()) return;
       count = kept.size(), first = add_vertices({kept.data(), count});
       b = bounds_of(&tables_.vertices[first], count);
     }
-    if (!camera_->sees(b)) return;
+    if (!projector_->sees(b)) return;
     const int style = stroke.style == FILL ? FILL : stroke.style + closed;
     const int call = int((tables_.lines.size() - first_row_) / LINE_COLUMNS);
     tables_.lines.insert(tables_.lines.end(), {sample_, stroke.channel, style, color, call, first,
@@ -174,7 +149,7 @@ class MapEmitter {
     const size_t first = tables_.vertices.size();
     if (first + points.size > FARTHEST) throw std::invalid_argument("too many vertices in a batch");
     tables_.vertices.resize(first + points.size);
-    project(camera_->eye.raster_from_world, points.data, points.size,
+    project(projector_->viewpoint.raster_from_world, points.data, points.size,
             tables_.vertices.data() + first);
     return int(first);
   }
@@ -182,7 +157,7 @@ class MapEmitter {
   Tables& tables_;
   int sample_ = 0;
   size_t first_row_ = 0;
-  const Camera* camera_ = nullptr;
+  const Projector* projector_ = nullptr;
   std::vector<std::vector<Hit>> hits_;
   std::vector<World> centre_;
 };

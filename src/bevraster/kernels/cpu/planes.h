@@ -151,9 +151,9 @@ BEV_FN void prefetch(const u32* array, i64 index) {
   __builtin_prefetch(reinterpret_cast<const void*>(size_t(array) + size_t(index) * sizeof(u32)));
 }
 
-class Canvas {
+class Planes {
  public:
-  explicit Canvas(const Job& job)
+  explicit Planes(const Job& job)
       : width_(job.width),
         height_(job.height),
         channels_(job.channel, job.channel + job.channels),

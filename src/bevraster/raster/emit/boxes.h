@@ -1,20 +1,9 @@
 // Emits the rows of `agents` for the boxes of one frame.
 #pragma once
 
-#include "emit_camera.h"
+#include "projection.h"
 
 namespace bev {
-
-// views.py's BOX.
-enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, SURE = 4 };
-constexpr int CLASSES = 4;
-struct AgentBox {
-  World centre;
-  float length, width, height, yaw;
-  short velocity_x, velocity_y;  // cm/s
-  u16 track;
-  u8 label, flags;
-};
 
 // style.py's BOX_RULE.
 enum Value { CONSTANT, VELOCITY_X, VELOCITY_Y, SPEED };
@@ -23,53 +12,50 @@ struct BoxRule {
   float max_speed, grow[CLASSES], min_length[CLASSES], min_width[CLASSES];
 };
 
-// Depends on the track alone, so a dropped agent is missing from every frame of its sample.
-inline bool is_dropped(const Eye& eye, u16 track) {
-  u64 hash = (eye.seed + track) * 0x9E3779B97F4A7C15ULL;
-  hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ULL;
-  return double(i64(hash >> 11)) * 0x1p-53 < eye.dropout;
-}
-
-inline int box_color(const Camera& camera, const BoxRule& rule, const AgentBox& box) {
+inline int box_color(const Projector& projector, const BoxRule& rule, const AgentBox& box) {
   if (rule.value == CONSTANT) return rule.color;
   const double unit = 0.01 / rule.max_speed;
-  const World v = camera.turn({box.velocity_x * unit, box.velocity_y * unit});
+  const World v = projector.turn({box.velocity[0] * unit, box.velocity[1] * unit});
   const auto within_one = [](double value) { return value > -1 ? lesser(value, 1.0) : -1; };
   if (rule.value == SPEED) return int(255 * within_one(std::sqrt(v.x * v.x + v.y * v.y)) + 0.5);
   return int(128.5 + 127 * within_one(rule.value == VELOCITY_X ? v.x : v.y));
 }
 
 // `cosines` and `sines` are NumPy's float32 ones, which is what l5kit's corners are made of.
-inline void emit_boxes(int sample, const Camera& camera, const BoxRule& rule, Span<AgentBox> boxes,
-                       const float* cosines, const float* sines, int& call, Tables& tables) {
+inline void emit_boxes(int sample, const Projector& projector, const BoxRule& rule,
+                       Span<AgentBox> boxes, const float* cosines, const float* sines, int& call,
+                       Tables& tables) {
+  const Viewpoint& viewpoint = projector.viewpoint;
   ++call;
   for (size_t i = 0; i < boxes.size; ++i) {
     const AgentBox& box = boxes[i];
-    const int role = box.track == camera.eye.target ? AS_TARGET : AS_OTHER;
+    const int role = box.track == viewpoint.target ? AS_TARGET : AS_OTHER;
     const int label = box.label % CLASSES;
     if (!(role & rule.roles & box.flags) || !(rule.classes >> label & 1)) continue;
-    if (role == AS_OTHER && camera.eye.dropout > 0 && is_dropped(camera.eye, box.track)) continue;
-    float length = box.length, width = box.width;
-    if (box.flags & SURE) {
+    if (role == AS_OTHER && viewpoint.dropout > 0 &&
+        is_dropped(viewpoint.dropout, viewpoint.seed, box.track))
+      continue;
+    float length = box.extent[0], width = box.extent[1];
+    if (box.flags & CLASS_KNOWN) {
       length = greater(length * rule.grow[label], rule.min_length[label]);
       width = greater(width * rule.grow[label], rule.min_width[label]);
     }
     const double ahead_x = 0.5 * length * cosines[i], ahead_y = 0.5 * length * sines[i];
     const double left_x = -0.5 * width * sines[i], left_y = 0.5 * width * cosines[i];
-    if (!camera.may_see(box.centre, std::abs(ahead_x) + std::abs(left_x),
-                        std::abs(ahead_y) + std::abs(left_y)))
+    if (!projector.may_see(box.xy, std::abs(ahead_x) + std::abs(left_x),
+                           std::abs(ahead_y) + std::abs(left_y)))
       continue;
     const auto corner = [&](int ahead, int left) {
-      return World{ahead * ahead_x + left * left_x + box.centre.x,
-                   ahead * ahead_y + left * left_y + box.centre.y};
+      return World{ahead * ahead_x + left * left_x + box.xy.x,
+                   ahead * ahead_y + left * left_y + box.xy.y};
     };
     const World corners[4] = {corner(-1, -1), corner(-1, 1), corner(1, 1), corner(1, -1)};
     Vertex v[4];
-    project(camera.eye.raster_from_world, corners, 4, v);
-    if (!camera.sees(bounds_of(v, 4))) continue;
+    project(viewpoint.raster_from_world, corners, 4, v);
+    if (!projector.sees(bounds_of(v, 4))) continue;
     call += !rule.holes;
     tables.agents.insert(tables.agents.end(),
-                         {sample, rule.channel, rule.style, box_color(camera, rule, box), call,
+                         {sample, rule.channel, rule.style, box_color(projector, rule, box), call,
                           v[0].x, v[0].y, v[1].x, v[1].y, v[2].x, v[2].y, v[3].x, v[3].y});
   }
 }

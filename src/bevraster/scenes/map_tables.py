@@ -1,5 +1,6 @@
-"""Maps as flat arrays that can be searched by area; emit_map.h reads the same records."""
+"""Maps as flat arrays that can be searched by area; tables.h reads the same records."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
@@ -54,17 +55,35 @@ class Light(IntEnum):
 
 
 @dataclass(frozen=True)
-class Atlas:
+class BatchMaps:
     """Maps laid end to end, and the one that each sample of a batch uses."""
 
     tables: Mapping[str, Array]  # those of MAP_TABLES
     ranges: Array  # Bx4x2: the rows of each table
 
     @classmethod
-    def of_one_map(cls, tables: Mapping[str, Array], batch_size: int) -> "Atlas":
+    def of_one_map(cls, tables: Mapping[str, Array], batch_size: int) -> "BatchMaps":
         ranges = np.zeros((batch_size, len(MAP_TABLES), 2), np.int64)
         ranges[:, :, 1] = [len(tables[name]) for name in MAP_TABLES]
         return cls(tables, ranges)
+
+    @classmethod
+    def of(cls, tables: Mapping[str, Array], numbers: Array) -> "BatchMaps":
+        """`tables` also has "starts", and `numbers` are rows of that."""
+        starts, ends = take(tables["starts"], numbers), take(tables["starts"], numbers + 1)
+        bounds = np.array([[starts[name], ends[name]] for name in MAP_TABLES])
+        return cls(tables, bounds.transpose(2, 0, 1).copy())
+
+    def arrays(self) -> tuple[Array, ...]:
+        return (*(self.tables[name] for name in MAP_TABLES), self.ranges)
+
+
+def digest_of(tables: Mapping[str, Array]) -> bytes:
+    """The same for equal maps."""
+    state = hashlib.sha256(repr([len(tables[name]) for name in MAP_TABLES]).encode())
+    for name in MAP_TABLES:
+        state.update(np.ascontiguousarray(tables[name]).view(np.uint8).data)
+    return state.digest()
 
 
 @dataclass(frozen=True)

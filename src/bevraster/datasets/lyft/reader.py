@@ -1,13 +1,13 @@
 """Turns a Lyft zarr into scene tables, one scene at a time."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bevraster.arrays import Array, join, take
-from bevraster.datasets import cache
 from bevraster.datasets.lyft import mask, records
 from bevraster.datasets.lyft.source import (
     ARRAYS,
@@ -16,34 +16,48 @@ from bevraster.datasets.lyft.source import (
     read_intervals,
     read_scene_frames,
 )
-from bevraster.datasets.scenes import SCENE_TABLES, Tables, make_scene, with_progress
+from bevraster.datasets.reader import Reader
+from bevraster.scenes.tables import SCENE_TABLES, make_scene
 
 # For each box: its row in the source's agents, from the scene's first, and the mask's counts.
 CHOICE = np.dtype([("row", "u4"), ("past", "u2"), ("future", "u2")])
-_LAYOUT = {**SCENE_TABLES, "choices": CHOICE}
 
 
-def index(source: Any, threshold: float) -> Tables:
-    count = len(source.scenes)
-    if is_in_memory(source):
-        return cache.in_memory(_LAYOUT, (_scene(source, i, threshold, None) for i in range(count)))
+class LyftReader(Reader):
+    """Its scenes bring no map. Each names the first of a set of one, which is the data root's."""
 
-    path = Path(source.path)
-    masks = [path / "agents_mask" / name for name in (f"{threshold}", f"{threshold:g}")]
-    masks = [folder for folder in masks if folder.is_dir()][:1]
-    folders = [path / name for name, _ in ARRAYS.values()] + masks
-    files = (file for folder in folders for file in sorted(folder.rglob("*")))
+    format = "lyft"
+    description = "a Lyft .zarr folder"
+    layout = {**SCENE_TABLES, "choices": CHOICE}  # noqa: RUF012
 
-    def parts() -> Iterator[cache.Part]:
-        stored = ZarrRows(masks[0]) if masks else None
-        if stored is not None and stored.shape != (len(source.agents), 2):
+    def __init__(self, source: Any, threshold: float) -> None:
+        self._source, self._threshold, self._path = source, threshold, Path(source.path)
+        self.name, self.key = self._path.name, (str(self._path), threshold)
+        masks = [self._path / "agents_mask" / name for name in (f"{threshold}", f"{threshold:g}")]
+        self._masks = [] if is_in_memory(source) else [one for one in masks if one.is_dir()][:1]
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return path.suffix == ".zarr" or (path / ".zgroup").exists()
+
+    def files(self) -> Iterator[Path]:
+        folders = [self._path / name for name, _ in ARRAYS.values()] + self._masks
+        return (file for folder in folders for file in sorted(folder.rglob("*")))
+
+    def list_scenes(self) -> Sequence[int]:
+        return range(len(self._source.scenes))
+
+    def read_scene(self, scene: int) -> dict[str, Array]:
+        return _scene(self._source, scene, self._threshold, self._stored_mask)
+
+    @functools.cached_property
+    def _stored_mask(self) -> ZarrRows | None:
+        stored, count = ZarrRows(self._masks[0]) if self._masks else None, len(self._source.agents)
+        if stored is not None and stored.shape != (count, 2):
             raise ValueError(
-                f"{masks[0]} has shape {stored.shape}, but there are {len(source.agents)} agents"
+                f"{stored.folder} has shape {stored.shape}, but there are {count} agents"
             )
-        for scene in with_progress(range(count), count, path):
-            yield _scene(source, scene, threshold, stored)
-
-    return cache.cached("lyft", (str(path), threshold), cache.fingerprint(files), _LAYOUT, parts)
+        return stored
 
 
 @np.errstate(all="ignore")  # a row that is not finite is just never chosen or drawn
@@ -73,7 +87,7 @@ def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -
     choices["past"][: len(boxes)], choices["future"][: len(boxes)] = counts.clip(0, 0xFFFF).T
 
     order = records.ego_last_order(agent_frames, len(frames))
-    lit_rows, lit = records.lit_signals(faces.all())
+    face_rows, signals = records.signals_on(faces.all())
     try:
         tables = make_scene(
             str(source.scenes[scene]["host"]),
@@ -81,12 +95,13 @@ def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -
             np.append(-1, ids),
             take(join([boxes, records.ego_boxes(frames)]), order),
             np.append(agent_frames, np.arange(len(frames)))[order],
-            lit,
-            faces.owners[lit_rows],
+            signals,
+            faces.owners[face_rows],
         )
     except (ValueError, SystemError) as error:  # NumPy raises the latter for a corrupt string
         raise ValueError(f"{source.path or 'zarr_dataset'}: scene {scene}: {error}") from error
     tables["scenes"]["ego"], tables["scenes"]["first_row"] = records.EGO_TRACK, first_row
+    tables["scenes"]["ego_extent"] = records.EGO_EXTENT_M
     tables["frames"]["ego_yaw"] = records.ego_yaws(frames)
     tables["frames"]["ego_z"] = frames["ego_translation"][:, 2]
     return tables | {"choices": take(choices, order)}

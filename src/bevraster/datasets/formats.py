@@ -1,0 +1,48 @@
+"""The file formats, for programs that are given a path and not told which."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bevraster.datasets.av2.dataset import Argoverse2Dataset, Argoverse2Reader
+from bevraster.datasets.base import BaseDataset
+from bevraster.datasets.lyft.agents import AgentDataset
+from bevraster.datasets.lyft.ego import EgoDataset
+from bevraster.datasets.lyft.reader import LyftReader
+from bevraster.datasets.reader import Reader
+from bevraster.datasets.waymo.dataset import WaymoDataset, WaymoReader
+
+
+class FileFormat(NamedTuple):
+    reader: type[Reader]
+    open: Callable[..., BaseDataset]  # takes a config, a path, a rasterizer and perhaps `tracks`
+    needs_root: bool = False
+
+
+def _open_lyft(cfg: Any, path: Path, rasterizer: Any = None, tracks: str = "agents") -> BaseDataset:
+    if tracks not in ("ego", "agents"):
+        raise ValueError(f"--tracks must be ego or agents for Lyft's data, not {tracks!r}")
+    return (EgoDataset if tracks == "ego" else AgentDataset)(cfg, path, rasterizer)
+
+
+FILE_FORMATS = (
+    FileFormat(LyftReader, _open_lyft, needs_root=True),
+    FileFormat(Argoverse2Reader, Argoverse2Dataset),
+    FileFormat(WaymoReader, WaymoDataset),
+)
+
+
+def recognise(path: Path) -> FileFormat:
+    """The format of the path itself, or else of the first file below it that has one."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such file or folder")
+    for one in FILE_FORMATS:
+        if one.reader.recognises(path):
+            return one
+    for folder, _, names in os.walk(path, followlinks=True):
+        for one in FILE_FORMATS:
+            if any(one.reader.recognises(Path(folder, name)) for name in names):
+                return one
+    known = ", ".join(one.reader.description for one in FILE_FORMATS)
+    raise ValueError(f"{path} is not {known}, or a folder that holds such files")

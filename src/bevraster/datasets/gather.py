@@ -1,0 +1,69 @@
+"""Reads a batch's boxes, signals and maps from the tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bevraster.arrays import Array, runs, starts_of, take
+from bevraster.configs.config import ModelParams
+from bevraster.raster.views import to_heading
+from bevraster.scenes.tables import SceneTables, find_boxes
+
+
+@dataclass
+class Targets:
+    """The B agents that a batch is about, over T frames from the oldest to the last future one."""
+
+    places: Array
+    starts: Array  # their scenes' rows of "starts"
+    scenes: Array
+    frames: Array  # the current ones
+    boxes: Array  # BxT
+    present: Array  # BxT
+    now: int  # the current frame's place in T
+    track_id: Array
+    yaw_rad: Array  # float64
+    heading: Array
+    extent_m: Array
+
+    @property
+    def signal_ranges(self) -> Array:
+        return self.frames["signals"] + self.starts["signals"][:, None]
+
+
+def gather_targets(
+    tables: SceneTables, places: Array, params: ModelParams, is_ego: bool
+) -> Targets:
+    now = params.history_num_frames
+    starts, scenes = (take(tables[name], places["scene"]) for name in ("starts", "scenes"))
+    offsets = np.arange(-now, params.future_num_frames + 1)
+    boxes, present = find_boxes(tables, starts, places["track"], places["frame"][:, None] + offsets)
+    frames = take(tables["frames"], starts["frames"] + places["frame"])
+    track_id = tables["tracks"]["id"][starts["tracks"] + places["track"]]
+    yaw_rad, extent_m = boxes["yaw"][:, now], boxes["extent"][:, now]
+    heading = to_heading(yaw_rad)
+    if is_ego:
+        track_id = np.full(len(places), -1)
+        is_fine = ~np.isnan(scenes["ego_extent"][:, 0])
+        heading = np.where(is_fine, to_heading(frames["ego_yaw"]), heading)
+        yaw_rad = np.where(is_fine, frames["ego_yaw"], yaw_rad)
+        extent_m = np.where(is_fine[:, None], scenes["ego_extent"], extent_m)
+    pose = yaw_rad.astype(np.float64), heading, extent_m
+    return Targets(places, starts, scenes, frames, boxes, present, now, track_id, *pose)
+
+
+def gather_boxes(tables: SceneTables, targets: Targets, offsets: Array) -> tuple[Array, Array]:
+    """All boxes in the frames at these F offsets from each sample's, and their BxFx2 ranges.
+
+    A frame before the scene's first, or after its last, has none.
+    """
+    starts, places = targets.starts, targets.places
+    wanted = (starts["frames"] + places["frame"])[:, None] + offsets
+    scene_ends = tables["starts"]["frames"][places["scene"] + 1]
+    exists = (wanted >= starts["frames"][:, None]) & (wanted < scene_ends[:, None])
+    spans = tables["frames"]["boxes"][wanted * exists].astype(np.int64)
+    counts = ((spans[..., 1] - spans[..., 0]) * exists).ravel()
+    rows = runs((spans[..., 0] + starts["boxes"][:, None]).ravel(), counts)
+    ends = starts_of(counts)[1:]
+    ranges = np.stack([ends - counts, ends], axis=1).reshape(*exists.shape, 2)
+    return take(tables["boxes"], rows), ranges

@@ -1,0 +1,139 @@
+"""EgoDataset, with l5kit's arguments and samples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bevraster.arrays import Array
+from bevraster.configs.load import ConfigLike
+from bevraster.datasets import cache
+from bevraster.datasets.base import BaseDataset, Sample, check_index
+from bevraster.datasets.collate import Samples
+from bevraster.datasets.gather import Targets
+from bevraster.datasets.index import index, read_scenes
+from bevraster.datasets.keys import Keys
+from bevraster.datasets.lyft import history, records, source
+from bevraster.datasets.lyft.reader import LyftReader
+from bevraster.raster.augmentation import Augmentation, Transform
+from bevraster.raster.renderer import Renderer
+from bevraster.raster.views import Views
+from bevraster.scenes.tables import SceneTables, make_places
+
+
+class EgoDataset(BaseDataset):
+    """A sample of the ego vehicle for every frame of a Lyft dataset.
+
+    Args:
+        cfg: A config, an l5kit dict, or what `load_config` takes.
+        zarr_dataset: The path of a .zarr folder, or an l5kit ChunkedDataset.
+        rasterizer: What makes `image`. With None the samples have no such key.
+        perturbation: An l5kit Perturbation of the ego's path.
+        transform: One of `bevraster.transforms`.
+    """
+
+    _takes_any_rasterizer = True
+    _is_ego = True
+
+    def __init__(
+        self,
+        cfg: ConfigLike,
+        zarr_dataset: Any,
+        rasterizer: Any = None,
+        perturbation: Any = None,
+        *,
+        transform: Transform | None = None,
+    ) -> None:
+        super().__init__(cfg, rasterizer, transform)
+        if isinstance(rasterizer, Renderer):
+            self._map_tables()  # raises now what would otherwise be raised in a worker
+            rasterizer.prepare()
+        if perturbation is not None and not hasattr(perturbation, "perturb"):
+            raise TypeError(f"perturbation must have l5kit's `perturb`, unlike {perturbation!r}")
+        self.perturbation = perturbation
+        self.dataset = source.open_source(zarr_dataset)
+        self._read()
+
+    def __len__(self) -> int:
+        self._refresh()
+        return int(self._scene_starts()[-1])
+
+    def __str__(self) -> str:
+        return str(self.dataset)
+
+    def get_scene_dataset(self, scene_index: int) -> "EgoDataset":
+        """A dataset of one scene, whose `dataset` holds editable copies of the scene's arrays."""
+        scene, _ = self._copy_scene(scene_index)
+        return EgoDataset(
+            self.cfg, scene, self.rasterizer, self.perturbation, transform=self.transform
+        )
+
+    def _copy_scene(self, scene_index: int) -> tuple[source.Source, Array]:
+        scene = check_index("scene_index", scene_index, len(self.dataset.scenes))
+        return source.copy_scene(self.dataset, scene)
+
+    def _read(self) -> None:
+        self._snapshot = self._take_snapshot()
+        reader = LyftReader(self.dataset, self._config.raster_params.filter_agents_threshold)
+        if source.is_in_memory(self.dataset):
+            self.scene_tables = cache.in_memory(reader.layout, read_scenes(reader))
+        else:
+            self.scene_tables = index(reader)
+
+    def _take_snapshot(self) -> list[bytes] | None:
+        """l5kit's simulator edits single scenes in memory between samples."""
+        if (
+            not (self._is_ego and source.is_in_memory(self.dataset))
+            or len(self.dataset.scenes) != 1
+        ):
+            return None
+        return [getattr(self.dataset, name).tobytes() for name in source.ARRAYS]
+
+    def _refresh(self) -> None:
+        if self._snapshot is not None and self._take_snapshot() != self._snapshot:
+            self._read()
+
+    def _scene_starts(self) -> Array:
+        return self.scene_tables["starts"]["frames"] if self._is_ego else super()._scene_starts()
+
+    def _places(self, indices: Array) -> Array:
+        if not self._is_ego:
+            return super()._places(indices)
+        starts = self._scene_starts()
+        scenes = starts.searchsorted(indices, "right") - 1
+        tracks = np.full(len(indices), records.EGO_TRACK)
+        return make_places(scenes, indices - starts[scenes], tracks)
+
+    def _map_tables(self) -> SceneTables:
+        return self.rasterizer.data_root.map_for(self.rasterizer.style)
+
+    def _read_targets(self, places: Array, is_ego: bool) -> Targets:
+        targets = super()._read_targets(places, is_ego)
+        if self.perturbation is None:
+            return targets
+        return history.perturb(targets, [self._read_frames(place) for place in places], is_ego)
+
+    def _read_frames(self, place: Array) -> tuple[Array, Array]:
+        return history.read_frames(
+            self.dataset, place, self._config.model_params, self.perturbation
+        )
+
+    def _make_views(self, targets: Targets, keys: Keys, augmentation: Augmentation | None) -> Views:
+        views = super()._make_views(targets, keys, augmentation)
+        if isinstance(targets, history.PerturbedTargets):
+            targets.move_drawn_egos(views, self.rasterizer.style.frames)
+        return views
+
+    def _build(self, places: Array, is_ego: bool) -> Sequence[Sample]:
+        if self.rasterizer is None or isinstance(self.rasterizer, Renderer):
+            return super()._build(places, is_ego)
+        targets = self._read_targets(places, is_ego)
+        samples = Samples(self._make_keys(targets, None), None)
+        shows_lights = not self._config.raster_params.disable_traffic_light_faces
+        for i, sample in enumerate(samples):
+            perturbed = isinstance(targets, history.PerturbedTargets) and targets.histories
+            frames = perturbed[i] if perturbed else self._read_frames(places[i])[0]
+            track_id = None if is_ego else sample["track_id"]
+            arguments = history.for_rasterizer(self.dataset, frames, track_id, shows_lights)
+            sample["image"] = self.rasterizer.rasterize(*arguments).transpose(2, 0, 1)
+        return samples

@@ -1,0 +1,139 @@
+// Python's view of the emitter: a batch of views in, the kernel's three tables out.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <memory>
+
+#include "../../kernels/layout.h"
+#include "../../scenes/arrays.h"
+#include "boxes.h"
+#include "map.h"
+
+namespace nb = nanobind;
+using namespace bev;
+
+namespace {
+
+// A table's memory goes to NumPy uncopied, and comes back here when NumPy is done with it: the page
+// faults of a fresh table cost more than filling it does. The GIL guards the spares.
+template <class T, int columns> class Recycler {
+ public:
+  static std::vector<T> take() {
+    if (spares().empty()) return {};
+    std::vector<T> table = std::move(spares().back());
+    spares().pop_back();
+    table.clear();
+    return table;
+  }
+
+  static auto lend(std::vector<T>& table) {
+    table.reserve(1);  // an empty array still needs an address
+    auto* held = new std::vector<T>(std::move(table));
+    const nb::capsule owner(held, [](void* pointer) noexcept {
+      const std::unique_ptr<std::vector<T>> returned(static_cast<std::vector<T>*>(pointer));
+      if (spares().size() < MOST_SPARES) spares().push_back(std::move(*returned));
+    });
+    const size_t rows = held->size() * sizeof(T) / sizeof(int) / columns;
+    return nb::ndarray<nb::numpy, int, nb::ndim<2>>(held->data(), {rows, columns}, owner);
+  }
+
+ private:
+  static constexpr size_t MOST_SPARES = 4;
+
+  static std::vector<std::vector<T>>& spares() {
+    static auto* all = new std::vector<std::vector<T>>;  // arrays can outlive static objects
+    return *all;
+  }
+};
+
+using Lines = Recycler<int, LINE_COLUMNS>;
+using Agents = Recycler<int, AGENT_COLUMNS>;
+using Vertices = Recycler<Vertex, 2>;
+using Starts = Recycler<int, 3>;
+
+nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list sources_in,
+               nb::handle strokes_in, nb::handle signals_in, nb::handle signal_ranges_in,
+               nb::handle rules_in, nb::handle boxes_in, nb::handle box_ranges_in,
+               nb::handle cosines_in, nb::handle sines_in) {
+  Arrays arrays;
+  const auto viewpoints = arrays.read<Viewpoint>(viewpoints_in);
+  const auto strokes = arrays.read<Stroke>(strokes_in);
+  const auto signals = arrays.read<u64>(signals_in);
+  const auto signal_ranges = arrays.read<Range>(signal_ranges_in);
+  const auto rules = arrays.read<BoxRule>(rules_in);
+  const auto boxes = arrays.read<AgentBox>(boxes_in);
+  const auto box_ranges = arrays.read<Range>(box_ranges_in);
+  const auto cosines = arrays.read<float>(cosines_in), sines = arrays.read<float>(sines_in);
+  std::vector<BatchMaps> sources;
+  for (nb::handle source : sources_in) sources.push_back(arrays.read_maps(source));
+
+  Tables tables = {Lines::take(), Agents::take(), Vertices::take()};
+  std::vector<int> starts = Starts::take();
+  starts.resize(3);
+  {
+    nb::gil_scoped_release unlocked;
+    MapEmitter map_emitter(tables);
+    std::vector<MapTables> maps(sources.size());
+    const i64 frames = viewpoints.size ? box_ranges.size / viewpoints.size : 0;
+    for (int sample = 0; sample < int(viewpoints.size); ++sample) {
+      const Projector projector(viewpoints[sample], width, height);
+      for (size_t i = 0; i < maps.size(); ++i) maps[i] = sources[i].of(sample);
+      map_emitter.emit(sample, projector, maps, part(signals, signal_ranges.at(sample)), strokes);
+      int call = 0;
+      for (const BoxRule& rule : rules) {
+        const Range rows = box_ranges.part(sample * frames, frames).at(rule.frame);
+        emit_boxes(sample, projector, rule, part(boxes, rows), part(cosines, rows).data,
+                   part(sines, rows).data, call, tables);
+      }
+      starts.insert(starts.end(),
+                    {int(tables.lines.size() / LINE_COLUMNS),
+                     int(tables.agents.size() / AGENT_COLUMNS), int(tables.vertices.size())});
+    }
+  }
+  return nb::make_tuple(Lines::lend(tables.lines), Agents::lend(tables.agents),
+                        Vertices::lend(tables.vertices), Starts::lend(starts));
+}
+
+nb::dict describe() {
+  nb::dict layout;
+  BEV_SIZE(AgentBox);
+  BEV_FIELD(AgentBox, xy), BEV_FIELD(AgentBox, extent), BEV_FIELD(AgentBox, yaw),
+      BEV_FIELD(AgentBox, velocity), BEV_FIELD(AgentBox, track), BEV_FIELD(AgentBox, label),
+      BEV_FIELD(AgentBox, flags);
+  BEV_SIZE(Feature);
+  BEV_FIELD(Feature, extent), BEV_FIELD(Feature, first), BEV_FIELD(Feature, count),
+      BEV_FIELD(Feature, first_control), BEV_FIELD(Feature, elements), BEV_FIELD(Feature, type),
+      BEV_FIELD(Feature, controls);
+  BEV_SIZE(Group);
+  BEV_FIELD(Group, extent), BEV_FIELD(Group, elements);
+  BEV_SIZE(Control);
+  BEV_FIELD(Control, signal), BEV_FIELD(Control, light);
+  BEV_SIZE(Viewpoint);
+  BEV_FIELD(Viewpoint, raster_from_world), BEV_FIELD(Viewpoint, agent_from_world),
+      BEV_FIELD(Viewpoint, centre), BEV_FIELD(Viewpoint, radius), BEV_FIELD(Viewpoint, dropout),
+      BEV_FIELD(Viewpoint, seed), BEV_FIELD(Viewpoint, target), BEV_FIELD(Viewpoint, format);
+  BEV_SIZE(Stroke);
+  BEV_FIELD(Stroke, source), BEV_FIELD(Stroke, element), BEV_FIELD(Stroke, part),
+      BEV_FIELD(Stroke, channel), BEV_FIELD(Stroke, style), BEV_FIELD(Stroke, closed),
+      BEV_FIELD(Stroke, lights), BEV_FIELD(Stroke, tint), BEV_FIELD(Stroke, formats),
+      BEV_FIELD(Stroke, palette);
+  BEV_SIZE(BoxRule);
+  BEV_FIELD(BoxRule, frame), BEV_FIELD(BoxRule, roles), BEV_FIELD(BoxRule, classes),
+      BEV_FIELD(BoxRule, channel), BEV_FIELD(BoxRule, style), BEV_FIELD(BoxRule, holes),
+      BEV_FIELD(BoxRule, value), BEV_FIELD(BoxRule, color), BEV_FIELD(BoxRule, max_speed),
+      BEV_FIELD(BoxRule, grow), BEV_FIELD(BoxRule, min_length), BEV_FIELD(BoxRule, min_width);
+  BEV_VALUE(AS_OTHER), BEV_VALUE(AS_TARGET), BEV_VALUE(CLASS_KNOWN), BEV_VALUE(CLASSES),
+      BEV_VALUE(LANE), BEV_VALUE(CLOSED), BEV_VALUE(JOINS), BEV_VALUE(GROUP_SIZE),
+      BEV_VALUE(LIGHTS), BEV_VALUE(WHOLE), BEV_VALUE(JOINED), BEV_VALUE(HALVES), BEV_VALUE(CENTRE),
+      BEV_VALUE(BY_TYPE), BEV_VALUE(BY_LIGHT_GROUPS), BEV_VALUE(BY_DIRECTION), BEV_VALUE(PALETTE),
+      BEV_VALUE(TYPES), BEV_VALUE(CONSTANT), BEV_VALUE(VELOCITY_X), BEV_VALUE(VELOCITY_Y),
+      BEV_VALUE(SPEED);
+  return layout;
+}
+
+}  // namespace
+
+NB_MODULE(_emit, module) {
+  module.def("emit", &emit);
+  module.def("layout", &describe);
+}

@@ -1,0 +1,37 @@
+// How an extension reads NumPy's arrays of records.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <deque>
+
+#include "tables.h"
+
+namespace bev {
+
+// Reads them in place, and holds them while it lives.
+class Arrays {
+ public:
+  ~Arrays() {
+    for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
+  }
+
+  template <class T> Span<T> read(nanobind::handle array, int flags = PyBUF_SIMPLE) {
+    Py_buffer& buffer = buffers_.emplace_back();
+    if (PyObject_GetBuffer(array.ptr(), &buffer, flags)) throw nanobind::python_error();
+    if (buffer.len % sizeof(T) || (buffer.len && size_t(buffer.buf) % alignof(T)))
+      throw std::invalid_argument("an array does not hold the records expected of it");
+    return {static_cast<const T*>(buffer.buf), buffer.len / sizeof(T)};
+  }
+
+  // From BatchMaps.arrays().
+  BatchMaps read_maps(nanobind::handle a) {
+    return {{read<Feature>(a[0]), read<Group>(a[1]), read<World>(a[2]), read<Control>(a[3])},
+            read<BatchMaps::Ranges>(a[4])};
+  }
+
+ private:
+  std::deque<Py_buffer> buffers_;
+};
+
+}  // namespace bev

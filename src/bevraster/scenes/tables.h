@@ -1,0 +1,125 @@
+// The records of tables.py and map_tables.py, for the extensions that read them.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <stdexcept>
+
+#include "../kernels/rules.h"
+
+namespace bev {
+
+// An array whose contents may come from a file, so each range taken from it is checked.
+template <class T> struct Span {
+  const T* data = nullptr;
+  size_t size = 0;
+
+  Span part(i64 first, i64 count) const {
+    if (first < 0 || count < 0 || u64(first) + u64(count) > size)
+      throw std::invalid_argument("a range points outside its table");
+    return {data + first, size_t(count)};
+  }
+  const T& at(i64 index) const { return *part(index, 1).data; }
+  const T& operator[](size_t index) const { return data[index]; }
+  const T* begin() const { return data; }
+  const T* end() const { return data + size; }
+};
+
+struct Range {
+  i64 first, end;
+};
+
+template <class T> Span<T> part(Span<T> all, Range range) {
+  return all.part(range.first, i64(u64(range.end) - u64(range.first)));
+}
+
+struct World {
+  double x, y;
+};
+struct Extent {
+  double left, bottom, right, top;
+};
+
+// ---- Agents ----
+
+enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, CLASS_KNOWN = 4 };
+constexpr int CLASSES = 4;
+
+struct AgentBox {
+  World xy;
+  float extent[3];  // length, width, height
+  float yaw;
+  short velocity[2];  // cm/s
+  u16 track;
+  u8 label, flags;
+};
+
+// Depends on the track alone, so a dropped agent is missing from every frame of its sample.
+inline bool is_dropped(double dropout, u64 seed, u16 track) {
+  u64 hash = (seed + track) * 0x9E3779B97F4A7C15ULL;
+  hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ULL;
+  return double(i64(hash >> 11)) * 0x1p-53 < dropout;
+}
+
+// ---- Maps ----
+
+enum Element { LANE = 1, CLOSED = 1 << 14, JOINS = 1 << 15 };
+constexpr int GROUP_SIZE = 32, LIGHTS = 4;
+
+struct Feature {
+  Extent extent;
+  u32 first, count, first_control;
+  u16 elements;
+  u8 type, controls;
+};
+struct Group {
+  Extent extent;
+  u64 elements;
+};
+struct Control {
+  u64 signal, light;
+};
+
+struct MapTables {
+  Span<Feature> features;
+  Span<Group> groups;
+  Span<World> points;
+  Span<Control> controls;
+
+  // Visits the features that are any of `elements`, and whose extents are near.
+  template <class Near, class Visit> void search(int elements, Near is_near, Visit visit) const {
+    for (size_t g = 0; g < groups.size; ++g) {
+      if (!(groups[g].elements & elements) || !is_near(groups[g].extent)) continue;
+      const i64 first = i64(g) * GROUP_SIZE;
+      const i64 count = lesser<i64>(GROUP_SIZE, i64(features.size) - first);
+      for (const Feature& feature : features.part(first, count))
+        if ((feature.elements & elements) && is_near(feature.extent)) visit(feature);
+    }
+  }
+
+  // While these signals are on. A higher light overrules a lower.
+  int light_of(const Feature& feature, Span<u64> signals) const {
+    int light = 0;
+    for (const Control& control : controls.part(feature.first_control, feature.controls))
+      if (std::find(signals.begin(), signals.end(), control.signal) != signals.end())
+        light = greater(light, int(control.light % LIGHTS));
+    return light;
+  }
+};
+
+// Many maps end to end, and which of them each sample uses.
+struct BatchMaps {
+  struct Ranges {
+    Range features, groups, points, controls;
+  };
+  MapTables all;
+  Span<Ranges> ranges;
+
+  MapTables of(int sample) const {
+    const Ranges& r = ranges.at(sample);
+    return {part(all.features, r.features), part(all.groups, r.groups), part(all.points, r.points),
+            part(all.controls, r.controls)};
+  }
+};
+
+}  // namespace bev
