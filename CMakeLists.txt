@@ -16,3 +16,4 @@ endfunction()
 
 add_extension(_cpu kernels cpu/module.cpp)
 add_extension(_emit raster emit/module.cpp)
+add_extension(_nearby datasets nearby.cpp)

@@ -18,11 +18,12 @@ import torch  # noqa: E402
 import bevraster as br  # noqa: E402
 from benchmarks import gpu, preparation, samples, training  # noqa: E402
 from benchmarks.release import load_release  # noqa: E402
+from benchmarks.scenes import against_release, scene_model  # noqa: E402
 from benchmarks.setting import Setting, empty_cache  # noqa: E402
 from bevraster.datasets.town.generate import generate_town  # noqa: E402
 
 _PATH = click.Path(exists=True, path_type=Path)
-_PARTS = ("cpu", "host", "kernel", "training")
+_PARTS = ("cpu", "scenes", "host", "kernel", "training")
 
 
 def _processor() -> str:
@@ -100,6 +101,7 @@ def main(
                 samples.other_formats(s, {kind: path for kind, path in paths.items() if path}),
                 preparation.scale(s, *sizes) if scale else (),
             ],
+            "scenes": [scene_model(s), against_release(s)],
             "host": [gpu.host(s), gpu.compiler(s)],
             "kernel": [gpu.kernel(s)],
             "training": [training.training(s)],

@@ -78,6 +78,24 @@ def real_data():
     return Path(folder)
 
 
+@pytest.fixture(params=["lyft", "av2", "waymo"])
+def real(request, real_data):
+    """Opens each format's real files in turn, with a rasterizer for `cfg`."""
+
+    def open_dataset(cfg, ego=False, **options):
+        if request.param == "lyft":
+            root, kind = real_data / "lyft-real", br.EgoDataset if ego else br.AgentDataset
+            return kind(cfg, root / "scenes/sample.zarr", br.GPURasterizer(cfg, root), **options)
+        kind, path = br.Argoverse2Dataset, "av2/forecasting"
+        if request.param == "waymo":
+            kind, path = br.WaymoDataset, "waymo/motion_data_one_scenario.tfrecord"
+        options["tracks"] = "ego" if ego else "all"
+        return kind(cfg, real_data / path, br.GPURasterizer(cfg), **options)
+
+    open_dataset.format = request.param
+    return open_dataset
+
+
 @pytest.fixture(scope="session")
 def l5kit():
     br.patch_l5kit()

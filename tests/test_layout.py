@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import bevraster
+from bevraster.datasets import _nearby
+from bevraster.datasets.extra_keys import QUERY
 from bevraster.kernels import _cpu, output, tables
 from bevraster.kernels.channels import Channel
 from bevraster.kernels.job import Job
@@ -112,3 +114,8 @@ def test_the_emitter_and_python_lay_out_the_same_records():
         "TYPES": style.TYPES,
     }
     assert _emit.layout() == expected
+
+
+def test_the_search_for_what_is_nearby_and_python_lay_out_the_same_records():
+    expected = describe(Query=QUERY, Frame=scene_tables.FRAME, Track=scene_tables.TRACK)
+    assert _nearby.layout() == expected | {"ABSENT": scene_tables.ABSENT}

@@ -8,12 +8,15 @@ from bevraster.datasets.av2.dataset import Argoverse2Dataset
 from bevraster.datasets.collate import collate
 from bevraster.datasets.lyft.agents import AgentDataset
 from bevraster.datasets.lyft.ego import EgoDataset
+from bevraster.datasets.own import SceneDataset
 from bevraster.datasets.waymo.dataset import WaymoDataset
 from bevraster.l5kit_patch import patch_l5kit
 from bevraster.loader import RasterLoader
 from bevraster.pictures import show_batch
 from bevraster.rasterizers import GPURasterizer, build_rasterizer
 from bevraster.resizing import ProgressiveResizing
+from bevraster.scenes.map import Map
+from bevraster.scenes.scene import Scene
 
 __version__ = _version("bevraster")
 
@@ -22,8 +25,11 @@ __all__ = [
     "Argoverse2Dataset",
     "EgoDataset",
     "GPURasterizer",
+    "Map",
     "ProgressiveResizing",
     "RasterLoader",
+    "Scene",
+    "SceneDataset",
     "WaymoDataset",
     "build_rasterizer",
     "collate",

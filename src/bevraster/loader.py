@@ -1,11 +1,12 @@
 """Wraps a DataLoader so that its batches arrive on the device, drawn."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
 
+from bevraster.datasets.collate import IMAGE_KEY
 from bevraster.kernels.cuda import transfer
 from bevraster.kernels.devices import Device, best_device, resolve_device
 from bevraster.raster.canvas import to_window
@@ -27,6 +28,7 @@ _DRAW_OPTIONS = set(inspect.signature(Renderer.draw).parameters) - {
 class RasterLoader:
     """Yields a loader's batches on the device, with `image` drawn and every other key kept.
 
+    In batches of tuples or nested dicts, the image takes the place that the geometry had.
     On CUDA the next batch is copied and drawn on a side stream while the model works on this one.
 
     Args:
@@ -39,7 +41,7 @@ class RasterLoader:
 
     def __init__(
         self,
-        loader: Iterable[Mapping[str, Any]],
+        loader: Iterable[Any],
         rasterizer: Renderer,
         device: Device | None = None,
         *,
@@ -83,7 +85,7 @@ class RasterLoader:
             return getattr(self.loader, name)
         raise AttributeError(f"RasterLoader has no attribute {name!r}")
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         batches = iter(self.loader)
         try:
             if self.device.type == "cuda":
@@ -98,21 +100,32 @@ class RasterLoader:
             if not getattr(self.loader, "persistent_workers", False):
                 getattr(batches, "_shutdown_workers", lambda: None)()
 
-    def _draw(self, given: Mapping[str, Any], step: int) -> Batch:
+    def _draw(self, given: Any, step: int) -> Any:
         window = self._window
         if self._resizing is not None:
             window = self._resizing.window(self._camera, step, self._total_steps)
-        self._canvas.check(given)  # while the host can still see the values
-        batch = dict(given)
-        if window != self._canvas.window(1):
-            batch |= {
-                key: to_window(batch[key], window) for key in _RASTER_MATRICES if key in batch
-            }
-        batch = _move(batch, self.device)
-        batch["image"] = self._canvas.draw(batch, window, self.device, **self._options)
-        return batch
+        parts = _geometries(given)
+        if not parts:
+            self._canvas.check(given)  # says what it lacks
+        for part in parts:
+            self._canvas.check(part)  # while the host can still see the values
+        keys = iter([_image_key(part) for part in parts])
+        is_whole = window == self._canvas.window(1)
 
-    def _draw_ahead(self, batches: Iterator[Mapping[str, Any]]) -> Iterator[Batch]:
+        def resize(part: Batch) -> Batch:
+            matrices = [key for key in _RASTER_MATRICES if key in part]
+            return part | {key: to_window(part[key], window) for key in matrices}
+
+        def draw(part: Batch) -> Any:
+            if "raster_shape" not in part:
+                return part
+            image, key = self._canvas.draw(part, window, self.device, **self._options), next(keys)
+            return part | {"image": image, key: image} if key else image
+
+        batch = _move(given if is_whole else _map_dicts(given, resize), self.device)
+        return _map_dicts(batch, draw)
+
+    def _draw_ahead(self, batches: Iterator[Any]) -> Iterator[Batch]:
         pending = self._start(batches, self.step)
         while pending is not None:
             batch, ready = pending
@@ -123,7 +136,7 @@ class RasterLoader:
                 raise
             yield self._hand_over(batch, ready)
 
-    def _start(self, batches: Iterator[Mapping[str, Any]], step: int) -> tuple[Batch, Any] | None:
+    def _start(self, batches: Iterator[Any], step: int) -> tuple[Batch, Any] | None:
         given = next(batches, None)
         if given is None:
             return None
@@ -142,7 +155,7 @@ class RasterLoader:
         return batch
 
 
-def _move(batch: Batch, device: torch.device) -> Batch:
+def _move(batch: Any, device: torch.device) -> Any:
     """The batch on the device. All that can be joined goes there in one copy."""
     if device.type != "cuda":
         return _map_tensors(batch, torch.Tensor.cpu)
@@ -161,15 +174,40 @@ def _move(batch: Batch, device: torch.device) -> Batch:
     return _map_tensors(batch, move)
 
 
-def _map_tensors(value: Any, function: Any) -> Any:
+def _walk(value: Any, on_tensor: Callable[[Any], Any], on_dict: Callable[[Batch], Any]) -> Any:
+    """A copy of nested containers, with these applied from the inside out."""
     if isinstance(value, torch.Tensor):
-        return function(value)
+        return on_tensor(value)
     if isinstance(value, Mapping):
-        return {key: _map_tensors(item, function) for key, item in value.items()}
+        return on_dict({key: _walk(item, on_tensor, on_dict) for key, item in value.items()})
     if isinstance(value, list | tuple):
-        items = [_map_tensors(item, function) for item in value]
+        items = [_walk(item, on_tensor, on_dict) for item in value]
         return getattr(value, "_make", type(value))(items)
     return value
+
+
+def _map_tensors(value: Any, function: Callable[[Any], Any]) -> Any:
+    return _walk(value, function, lambda part: part)
+
+
+def _map_dicts(value: Any, function: Callable[[Batch], Any]) -> Any:
+    return _walk(value, lambda tensor: tensor, function)
+
+
+def _geometries(batch: Any) -> list[Batch]:
+    """The dicts in which `collate` has put tables."""
+    found: list[Batch] = []
+
+    def look(part: Batch) -> Batch:
+        found.extend([part] * ("raster_shape" in part))
+        return part
+
+    _map_dicts(batch, look)
+    return found
+
+
+def _image_key(part: Batch) -> str:
+    return bytes(part[IMAGE_KEY].tolist()).decode() if IMAGE_KEY in part else "image"
 
 
 def _tensors(batch: Any) -> list[torch.Tensor]:

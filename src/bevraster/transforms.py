@@ -12,7 +12,12 @@ from typing import Any
 import numpy as np
 
 from bevraster.arrays import Array
-from bevraster.raster.augmentation import Augmentation, Transform
+from bevraster.raster.augmentation import (
+    Augmentation,
+    SampleFunction,
+    Transform,
+    is_sample_function,
+)
 from bevraster.raster.camera import place_crop, poses
 
 __all__ = [
@@ -60,19 +65,30 @@ def _zooms(scale_x: Array, scale_y: Array, shift_x: Array, shift_y: Array) -> Ar
 
 
 class Compose(Transform):
-    """Applies several transforms in order. Perspective always comes after zooms and crops."""
+    """Applies several transforms in order. Perspective always comes after zooms and crops.
 
-    def __init__(self, transforms: Iterable[Transform]) -> None:
+    Plain functions of a sample may be listed too. They come after all the rest.
+    """
+
+    def __init__(self, transforms: Iterable[Transform | SampleFunction]) -> None:
         self.transforms = list(transforms) if isinstance(transforms, Iterable) else [transforms]
         for transform in self.transforms:
-            if not isinstance(transform, Transform):
+            if not (isinstance(transform, Transform) or is_sample_function(transform)):
                 raise TypeError(
-                    f"transforms must come from bevraster.transforms, not {transform!r}"
+                    "transforms must come from bevraster.transforms, or be functions of a sample, "
+                    f"not {transform!r}"
                 )
 
     def add_draws(self, augmentation: Augmentation) -> None:
         for transform in self.transforms:
-            transform.add_draws(augmentation)
+            if isinstance(transform, Transform):
+                transform.add_draws(augmentation)
+
+    def functions(self) -> list[SampleFunction]:
+        nested = (
+            one.functions() if isinstance(one, Transform) else [one] for one in self.transforms
+        )
+        return [function for functions in nested for function in functions]
 
 
 class RandomFlip(Transform):

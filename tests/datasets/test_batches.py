@@ -137,8 +137,6 @@ def test_samples_of_different_rasters_do_not_mix(dataset, town, zarr_path):
     other = br.EgoDataset(cfg, zarr_path, br.GPURasterizer(cfg, town))
     with pytest.raises(ValueError, match="same raster_size"):
         br.collate([dataset[0], other[0]])
-    with pytest.raises(TypeError, match="dicts, not tuple"):
-        br.collate([(dataset[0], 1)])
 
 
 def test_forgetting_collate_fn_says_so(dataset):

@@ -11,11 +11,12 @@ from bevraster.arrays import Array
 from bevraster.configs.config import Config
 from bevraster.configs.load import load_config
 from bevraster.datasets import cache
-from bevraster.datasets.base import BaseDataset, OutOfRange
+from bevraster.datasets.base import BaseDataset
 from bevraster.datasets.collate import collate
 from bevraster.datasets.formats import recognise
 from bevraster.datasets.index import index
 from bevraster.datasets.lyft.root import ROOT_VARIABLE, find_root
+from bevraster.datasets.samples import OutOfRange
 from bevraster.pictures import IMAGE_SUFFIXES, VIDEO_CODECS, check_output, show_batch, write_video
 from bevraster.rasterizers import GPURasterizer
 from bevraster.scenes.tables import rows_of
@@ -58,7 +59,7 @@ def prepare(scenes: Path, config: str, workers: int) -> None:
 @click.option(
     "--tracks",
     help="Lyft: ego (default) or agents. Argoverse 2: focal (default), scored, all or ego. "
-    "Waymo: to_predict (default), all or ego.",
+    "Waymo: to_predict (default), objects_of_interest, all or ego.",
 )
 @click.option("--root", type=UserPath(), help="Lyft's data root, if it is not above SCENES.")
 @click.option("-o", "--output", type=UserPath(), required=True, help=".png, .jpg, .mp4 or .avi")

@@ -10,7 +10,7 @@ MAX_HISTORY = 500
 
 Light = Literal["none", "green", "yellow", "red"]
 AgentClass = Literal["vehicle", "cyclist", "pedestrian", "other"]
-Format = Literal["lyft", "av2", "waymo"]
+Format = Literal["lyft", "av2", "waymo", "own"]
 FORMATS: tuple[str, ...] = get_args(Format)  # indexes hold places in this, so add only at the end
 # What `to_dict()` writes for "all". It stands for the formats that came later too.
 _EVERY_FORMAT: tuple[Format, ...] = ("lyft", "av2", "waymo")

@@ -11,14 +11,15 @@ semantic_debug:
     draw:
       - {element: lane, style: fill, color: [17, 17, 31]}
       # Waymo's lanes have no boundaries of their own, so its road markings are drawn too.
-      - {element: road_edge, color: [128, 128, 128], datasets: waymo}
-      - {element: road_line, color: [255, 217, 82], datasets: waymo}
+      # A user's own map shows all that it was given.
+      - {element: road_edge, color: [128, 128, 128], datasets: [waymo, own]}
+      - {element: road_line, color: [255, 217, 82], datasets: [waymo, own]}
       - element: lane_boundary
         color: [255, 217, 82]
         light_colors: {green: [0, 255, 0], yellow: [255, 255, 0], red: [255, 0, 0]}
       - {element: crosswalk, color: [255, 117, 69]}
-      - {element: speed_bump, color: [69, 117, 255], datasets: waymo}
-      - {element: stop_sign, style: fill, color: [255, 0, 0], datasets: waymo}
+      - {element: speed_bump, color: [69, 117, 255], datasets: [waymo, own]}
+      - {element: stop_sign, style: fill, color: [255, 0, 0], datasets: [waymo, own]}
 
 satellite_debug:
   - &satellite {type: satellite}
@@ -36,7 +37,7 @@ outline:
     draw:
       - {element: lane_outline, style: hard, lights: red, color: 255}
       - {element: crosswalk, style: hard, color: 128}
-      - {element: stop_sign, style: hard, color: 255, datasets: waymo}
+      - {element: stop_sign, style: hard, color: 255, datasets: [waymo, own]}
   - type: map
     name: go
     draw:
@@ -54,8 +55,8 @@ outline:
         lights: none
         color: 128
         type_colors: &dividers [128, 128, 16, 40, 64, 88, 112, 136, 160, 184, 208, 232, 255]
-      - {element: road_line, style: hard, type_colors: *dividers, datasets: waymo}
-      - {element: road_edge, style: hard, type_colors: *dividers, datasets: waymo}
+      - {element: road_line, style: hard, type_colors: *dividers, datasets: [waymo, own]}
+      - {element: road_edge, style: hard, type_colors: *dividers, datasets: [waymo, own]}
   - type: agents
     name: others
     who: others

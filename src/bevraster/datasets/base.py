@@ -1,8 +1,9 @@
 """What the datasets of every format share."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
@@ -10,27 +11,43 @@ from torch.utils.data import Dataset
 
 from bevraster.arrays import Array, take
 from bevraster.configs.load import ConfigLike, load_config
-from bevraster.datasets.collate import Samples
+from bevraster.datasets.extra_keys import ExtraKeys
 from bevraster.datasets.gather import Targets, gather_boxes, gather_targets
+from bevraster.datasets.joined import Joined
 from bevraster.datasets.keys import Keys, make_keys
-from bevraster.raster.augmentation import Augmentation, Transform
+from bevraster.datasets.samples import OutOfRange, Samples, check_index, read_indices
+from bevraster.raster.augmentation import (
+    Augmentation,
+    SampleFunction,
+    Transform,
+    is_sample_function,
+)
 from bevraster.raster.camera import Camera
 from bevraster.raster.renderer import Renderer
 from bevraster.raster.views import Views
-from bevraster.scenes.map_tables import BatchMaps
-from bevraster.scenes.tables import ABSENT, BoxFlag, SceneTables, find_boxes, make_places, rows_of
+from bevraster.scenes.map import Map
+from bevraster.scenes.map_tables import MAP_TABLES, BatchMaps
+from bevraster.scenes.scene import Scene
+from bevraster.scenes.tables import (
+    ABSENT,
+    BoxFlag,
+    SceneTables,
+    find_boxes,
+    make_places,
+    rows_of,
+    rows_of_scene,
+)
 
 Sample = dict[str, Any]
 
 
-class OutOfRange(IndexError, ValueError):
-    """Iteration ends on an IndexError, and l5kit's users catch a ValueError."""
+class Options(TypedDict, total=False):
+    """What every dataset takes."""
 
-
-def check_index(name: str, index: int, size: int) -> int:
-    if not -size <= index < size:
-        raise OutOfRange(f"{name} {index} is out of range: there are {size}")
-    return int(index % size)
+    transform: Transform | SampleFunction | None
+    extra_keys: str | Iterable[str] | None
+    max_neighbours: int
+    max_polylines: int
 
 
 class BaseDataset(Dataset[Sample]):
@@ -39,15 +56,30 @@ class BaseDataset(Dataset[Sample]):
     _takes_any_rasterizer = False  # l5kit's own, or a user's with the same call
     _is_ego = False  # every sample is of the ego vehicle
 
-    def __init__(self, cfg: ConfigLike, rasterizer: Any, transform: Transform | None) -> None:
+    def __init__(
+        self,
+        cfg: ConfigLike,
+        rasterizer: Any,
+        *,
+        transform: Transform | SampleFunction | None = None,
+        extra_keys: str | Iterable[str] | None = None,
+        max_neighbours: int = 32,
+        max_polylines: int = 128,
+    ) -> None:
         self._config = load_config(cfg)
         self.cfg = cfg if isinstance(cfg, Mapping) else self._config
         self.rasterizer, self.transform = rasterizer, transform
-        if transform is not None and not isinstance(transform, Transform):
-            raise TypeError(f"transform must come from bevraster.transforms, not {transform!r}")
+        self._extra_keys = ExtraKeys(extra_keys, max_neighbours, max_polylines)
+        self._maps_in_use: weakref.WeakValueDictionary[int, Map] | None = None
+        augments = isinstance(transform, Transform)
+        if not (transform is None or augments or is_sample_function(transform)):
+            raise TypeError(
+                "transform must come from bevraster.transforms, or be a function of a sample, "
+                f"not {transform!r}"
+            )
         is_ours = isinstance(rasterizer, Renderer)
         may_call = self._takes_any_rasterizer and hasattr(rasterizer, "rasterize")
-        if not is_ours and rasterizer is not None and not (may_call and transform is None):
+        if not is_ours and rasterizer is not None and not (may_call and not augments):
             raise TypeError(
                 f"rasterizer must be one of bevraster's or None, not {type(rasterizer).__name__}; "
                 "another l5kit rasterizer works only on Lyft's data, with no transform"
@@ -57,15 +89,18 @@ class BaseDataset(Dataset[Sample]):
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is in no process group, so it is told its rank.
-        return {**self.__dict__, "_rank": _current_rank(self._rank)}
+        return {**self.__dict__, "_rank": _current_rank(self._rank), "_maps_in_use": None}
 
     def __len__(self) -> int:
         return len(self._selection["places"])
 
+    def __add__(self, other: Dataset[Any]) -> Joined:
+        return Joined([self, other])
+
     def __getitem__(self, index: int) -> Sample:
         places = self._locate([index])
         if type(self).get_frame is BaseDataset.get_frame:
-            return self._build(places, self._is_ego)[0]
+            return self._make_samples(places, self._is_ego)[0]
         scene, frame, track = (int(places[0][field]) for field in ("scene", "frame", "track"))
         track_id = int(rows_of(self.scene_tables, "tracks", scene)["id"][track])
         return self.get_frame(scene, frame, track_id=None if self._is_ego else track_id)
@@ -78,7 +113,7 @@ class BaseDataset(Dataset[Sample]):
         )
         if customised or not len(indices):  # a DataLoader must not bypass a subclass's own code
             return [self[index] for index in indices]
-        return self._build(self._locate(indices), self._is_ego)
+        return self._make_samples(self._locate(indices), self._is_ego)
 
     def get_frame(self, scene_index: int, state_index: int, track_id: int | None = None) -> Sample:
         """The sample of one track, or of the ego vehicle, at any frame of a scene."""
@@ -98,11 +133,18 @@ class BaseDataset(Dataset[Sample]):
             starts = self.scene_tables["starts"][scene : scene + 1]
             box, present = find_boxes(self.scene_tables, starts, track, np.array([[frame]]))
             if present.all() and box["flags"].item() & BoxFlag.AS_TARGET:
-                return self._build(make_places(scene, frame, track), is_ego)[0]
+                return self._make_samples(make_places(scene, frame, track), is_ego)[0]
         raise OutOfRange(
             f"{'the ego vehicle' if is_ego else f'track_id {track_id}'} is not in frame {frame} of "
             f"scene {scene}, or fails filter_agents_threshold there"
         )
+
+    def scene(self, index: int) -> Scene:
+        """A whole scene: every track over every frame, with its map."""
+        self._refresh()
+        number = check_index("scene", index, len(self.scene_tables["scenes"]))
+        tables = rows_of_scene(self.scene_tables, number)
+        return Scene.from_tables(tables, self._find_map(tables["scenes"][0]))
 
     def get_scene_indices(self, scene_idx: int) -> Array:
         """The indices of the samples in one scene."""
@@ -128,12 +170,17 @@ class BaseDataset(Dataset[Sample]):
 
     def _locate(self, indices: Sequence[int]) -> Array:
         self._refresh()
-        array, size = np.asarray(indices), len(self)
-        if array.dtype.kind not in "iu" or array.ndim != 1:
-            raise TypeError(f"a dataset's index must be an integer, not {indices[0]!r}")
-        for extreme in (array.min(), array.max()):
-            check_index("sample", int(extreme), size)
-        return self._places(array.astype(np.int64) % size)
+        return self._places(read_indices(indices, len(self)))
+
+    def _make_samples(self, places: Array, is_ego: bool) -> Sequence[Sample]:
+        samples, transform = self._build(places, is_ego), self.transform
+        functions = transform.functions() if isinstance(transform, Transform) else [transform]
+        for function in functions:
+            if function is not None:
+                samples = [function(sample) for sample in samples]
+                if samples[0] is None:
+                    raise TypeError(f"transform: {function!r} must return the sample, not None")
+        return samples
 
     def _build(self, places: Array, is_ego: bool) -> Sequence[Sample]:
         targets = self._read_targets(places, is_ego)
@@ -150,11 +197,28 @@ class BaseDataset(Dataset[Sample]):
         """Those in which each scene names its map."""
         return self.scene_tables
 
+    def _find_map(self, scene: Array) -> Map | None:
+        """Scenes that share a map get the same object."""
+        number = int(scene["map"])
+        if self._maps_in_use is None:
+            self._maps_in_use = weakref.WeakValueDictionary()
+        if (found := self._maps_in_use.get(number)) is None:
+            tables = {name: rows_of(self._map_tables(), name, number) for name in MAP_TABLES}
+            found = self._maps_in_use[number] = Map.from_tables(tables, int(scene["format"]))
+        return found
+
     def _read_targets(self, places: Array, is_ego: bool) -> Targets:
-        return gather_targets(self.scene_tables, places, self._config.model_params, is_ego)
+        return gather_targets(self.scene_tables, places, self._config, is_ego)
 
     def _make_keys(self, targets: Targets, augmentation: Augmentation | None) -> Keys:
-        return make_keys(targets, self._camera, self._config.model_params.step_time, augmentation)
+        keys = make_keys(targets, self._camera, self._config.model_params.step_time, augmentation)
+        if not self._extra_keys.groups:
+            return keys
+        maps = self._maps_of(targets) if "polylines" in self._extra_keys.groups else None
+        return keys | self._extra_keys.make(self.scene_tables, targets, maps, keys, augmentation)
+
+    def _maps_of(self, targets: Targets) -> BatchMaps:
+        return BatchMaps.of(self._map_tables(), targets.scenes["map"])
 
     def _make_views(self, targets: Targets, keys: Keys, augmentation: Augmentation | None) -> Views:
         return Views(
@@ -162,16 +226,16 @@ class BaseDataset(Dataset[Sample]):
             targets.heading,
             targets.places["track"],
             *gather_boxes(self.scene_tables, targets, -self.rasterizer.style.frames),
-            BatchMaps.of(self._map_tables(), targets.scenes["map"]),
+            self._maps_of(targets),
             targets.scenes["format"],
             self.scene_tables["signals"],
-            targets.signal_ranges * (not self._config.raster_params.disable_traffic_light_faces),
+            targets.signal_ranges,
             keys,
             augmentation,
         )
 
     def _augment(self, batch_size: int) -> Augmentation | None:
-        if self.transform is None:
+        if not isinstance(self.transform, Transform):
             return None
         # Torch seeds each worker anew for each epoch, but ranks often share one seed.
         seed = int(torch.randint(1 << 62, (), device="cpu")) | _current_rank(self._rank) << 62

@@ -11,6 +11,8 @@ import json
 import mmap
 import os
 import shutil
+import uuid
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -95,6 +97,23 @@ def cached(
         finally:
             lock.release()
     return Entry(folder, identity, layout)
+
+
+def temporary(layout: Layout, parts: Iterable[Part]) -> Entry:
+    """An entry for a source that cannot be recognised again. It goes when its maker lets go."""
+    identity = uuid.uuid4().hex
+    folder = cache_folder() / f"v{VERSION}" / f"temporary-{identity}"
+    with _naming_the_cache(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    _build(folder, identity, layout, parts)
+    entry = Entry(folder, identity, layout)
+    weakref.finalize(entry, _remove_if_mine, folder, os.getpid())
+    return entry
+
+
+def _remove_if_mine(folder: Path, maker: int) -> None:
+    if os.getpid() == maker:  # and not in a forked worker
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def in_memory(layout: Layout, parts: Iterable[Part]) -> dict[str, Array]:

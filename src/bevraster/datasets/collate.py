@@ -9,67 +9,82 @@ import torch
 from torch.utils.data import default_collate, get_worker_info
 
 from bevraster.arrays import Array
-from bevraster.raster.geometry import CHW, Geometry, GeometryBatch
+from bevraster.datasets.samples import Samples
+from bevraster.raster.geometry import Geometry, GeometryBatch
+
+# Beside tables whose geometry was not under "image": its key in UTF-8, or nothing if it was not in
+# a dict. It is a tensor because people move whole batches with `.to`.
+IMAGE_KEY = "image_key"
 
 _SMALL_BYTES = 1 << 18
+_TOO_LARGE_TO_COPY = ("image", "neighbour_", "map_polyline")  # for samples that nobody has seen
 
 
-class Samples(Sequence[dict[str, Any]]):
-    """Samples that were built stacked. They are only taken apart if someone looks at one."""
-
-    def __init__(self, keys: dict[str, Array], geometry: GeometryBatch | None) -> None:
-        self.stacked, self.geometry = keys, geometry
-        self.apart: list[dict[str, Any]] | None = None
-
-    def __len__(self) -> int:
-        return len(self.stacked["timestamp"])
-
-    def __getitem__(self, index: Any) -> Any:
-        if self.apart is None:
-            self.apart = [
-                dict(zip(self.stacked, values, strict=True))
-                for values in zip(*self.stacked.values(), strict=True)
-            ]
-            for i, sample in enumerate(self.apart):
-                if self.geometry is not None:
-                    sample["image"] = self.geometry.sample(i, CHW)
-        return self.apart[index]
-
-
-def collate(samples: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Stacks each key into a tensor, leaving the samples as they are.
+def collate(samples: Sequence[Any]) -> Any:
+    """Stacks each key into a tensor, leaving the samples as they are. They may be nested.
 
     The geometry in `image` becomes `lines` and `agents`, with the batch index in column 0, and the
-    `vertices` and `raster_shape` that `draw` also needs.
+    `vertices` and `raster_shape` that `draw` also needs. Geometry in a tuple or a list becomes a
+    dict of those.
     """
     if not len(samples):
         raise ValueError("collate needs at least one sample")
     if isinstance(samples, Samples) and samples.apart is None:
         geometry = {} if samples.geometry is None else samples.geometry.arrays()
-        # Geometry and pixels are too large to copy for a sample that nobody has looked at.
-        keys = {key: a if key == "image" else a.copy() for key, a in samples.stacked.items()}
-        return _to_tensors(keys | geometry)
-    if not isinstance(samples[0], Mapping):
-        raise TypeError(f"collate takes samples that are dicts, not {type(samples[0]).__name__}")
+        texts = {key: a.tolist() for key, a in samples.stacked.items() if a.dtype == object}
+        keys = {
+            key: array if key.startswith(_TOO_LARGE_TO_COPY) else array.copy()
+            for key, array in samples.stacked.items()
+            if key not in texts
+        }
+        return _to_tensors(keys | geometry) | texts
+    first = samples[0]
+    if any(isinstance(sample, Geometry) for sample in samples):
+        return _to_tensors(_join("", samples))
+    if isinstance(first, Mapping):
+        return _collate_dicts(samples)
+    if not (isinstance(first, tuple | list) and _holds_geometry(first)):
+        return default_collate(list(samples))
+    if any(not isinstance(one, tuple | list) or len(one) != len(first) for one in samples):
+        raise ValueError(f"not all samples are sequences of {len(first)} items, as the first is")
+    items = [collate(values) for values in zip(*samples, strict=True)]
+    return getattr(first, "_make", tuple if isinstance(first, tuple) else list)(items)
 
-    arrays: dict[str, Array] = {}
-    others: dict[str, Any] = {}
+
+def _holds_geometry(value: object) -> bool:
+    if isinstance(value, Mapping | tuple | list):
+        return any(map(_holds_geometry, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, Geometry)
+
+
+def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
+    arrays: dict[Any, Array] = {}
+    others: dict[Any, Any] = {}
     for key in dict.fromkeys(key for sample in samples for key in sample):
         values = [sample[key] for sample in samples if key in sample]
         if len(values) < len(samples):
             raise ValueError(f"only {len(values)} of {len(samples)} samples have the key {key!r}")
         if any(isinstance(value, Geometry) for value in values):
-            if "lines" in arrays or not all(isinstance(value, Geometry) for value in values):
-                raise ValueError(f"{key!r}: each sample must hold exactly one geometry")
-            arrays |= GeometryBatch.join(values).arrays()
+            if "raster_shape" in arrays or not (key and isinstance(key, str)):
+                raise ValueError(f"{key!r}: a dict may hold exactly one geometry, under a name")
+            arrays |= _join(key, values)
         elif isinstance(values[0], np.ndarray | np.generic) and values[0].dtype.kind in "biuf":
             try:
                 arrays[key] = np.array(values)
             except ValueError:
                 raise ValueError(f"{key!r} has different shapes in different samples") from None
         else:
-            others[key] = default_collate(values)
+            others[key] = collate(values)
     return _to_tensors(arrays) | others
+
+
+def _join(key: str, values: Sequence[Any]) -> dict[str, Array]:
+    if not all(isinstance(value, Geometry) for value in values):
+        raise ValueError(f"{key or 'collate'!r}: each sample must hold exactly one geometry")
+    arrays = GeometryBatch.join([value.one for value in values]).arrays()
+    if key != "image":
+        arrays[IMAGE_KEY] = np.array(list(key.encode()), np.uint8)
+    return arrays
 
 
 def _to_tensors(arrays: dict[str, Array]) -> dict[str, Any]:

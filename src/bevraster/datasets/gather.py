@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bevraster.arrays import Array, runs, starts_of, take
-from bevraster.configs.config import ModelParams
+from bevraster.configs.config import Config
 from bevraster.raster.views import to_heading
 from bevraster.scenes.tables import SceneTables, find_boxes
 
@@ -25,18 +25,13 @@ class Targets:
     yaw_rad: Array  # float64
     heading: Array
     extent_m: Array
-
-    @property
-    def signal_ranges(self) -> Array:
-        return self.frames["signals"] + self.starts["signals"][:, None]
+    signal_ranges: Array  # Bx2, into the table
 
 
-def gather_targets(
-    tables: SceneTables, places: Array, params: ModelParams, is_ego: bool
-) -> Targets:
-    now = params.history_num_frames
+def gather_targets(tables: SceneTables, places: Array, cfg: Config, is_ego: bool) -> Targets:
+    now, future = cfg.model_params.history_num_frames, cfg.model_params.future_num_frames
     starts, scenes = (take(tables[name], places["scene"]) for name in ("starts", "scenes"))
-    offsets = np.arange(-now, params.future_num_frames + 1)
+    offsets = np.arange(-now, future + 1)
     boxes, present = find_boxes(tables, starts, places["track"], places["frame"][:, None] + offsets)
     frames = take(tables["frames"], starts["frames"] + places["frame"])
     track_id = tables["tracks"]["id"][starts["tracks"] + places["track"]]
@@ -48,8 +43,10 @@ def gather_targets(
         heading = np.where(is_fine, to_heading(frames["ego_yaw"]), heading)
         yaw_rad = np.where(is_fine, frames["ego_yaw"], yaw_rad)
         extent_m = np.where(is_fine[:, None], scenes["ego_extent"], extent_m)
+    shows_lights = not cfg.raster_params.disable_traffic_light_faces
+    signals = (frames["signals"] + starts["signals"][:, None]) * shows_lights
     pose = yaw_rad.astype(np.float64), heading, extent_m
-    return Targets(places, starts, scenes, frames, boxes, present, now, track_id, *pose)
+    return Targets(places, starts, scenes, frames, boxes, present, now, track_id, *pose, signals)
 
 
 def gather_boxes(tables: SceneTables, targets: Targets, offsets: Array) -> tuple[Array, Array]:

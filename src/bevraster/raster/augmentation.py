@@ -2,7 +2,9 @@
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +47,18 @@ class Augmentation:
         return raster_from_x
 
 
+SampleFunction = Callable[[Any], Any]
+
+
+def is_sample_function(given: object) -> bool:
+    return callable(given) and not isinstance(given, type)
+
+
 class Transform(ABC):
+    def functions(self) -> list[SampleFunction]:
+        """What is applied to each finished sample, in order."""
+        return []
+
     @abstractmethod
     def add_draws(self, augmentation: Augmentation) -> None:
         """Adds a draw of its own for each sample."""

@@ -30,8 +30,8 @@ class GeometryBatch:
         return cls(canvas, lines, agents, vertices, np.zeros((1, 3), np.int32), np.empty((0, 3, 3)))
 
     @classmethod
-    def join(cls, samples: Sequence["Geometry"]) -> "GeometryBatch":
-        parts = [sample.one for sample in samples]
+    def join(cls, parts: Sequence["GeometryBatch"], order: Array | None = None) -> "GeometryBatch":
+        """The parts' samples end to end, and then in this order."""
         canvas = parts[0].canvas
         for part in parts:
             if (part.canvas.shape, part.canvas.channels) != (canvas.shape, canvas.channels):
@@ -39,17 +39,24 @@ class GeometryBatch:
                     "the samples of a batch need the same raster_size and layers, but there are "
                     f"rasters of {canvas.shape} and {part.canvas.shape}"
                 )
-        lines, agents, vertices = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("lines", "agents", "vertices")
-        )
-        counts = np.array([part.starts[1] for part in parts]).T
+        chosen = slice(None) if order is None else order
+        owners = np.arange(len(parts)).repeat([len(part.starts) - 1 for part in parts])[chosen]
+        firsts = np.concatenate([part.starts[:-1] for part in parts])[chosen]
+        ends = np.concatenate([part.starts[1:] for part in parts])[chosen]
+
+        def gather(column: int, name: str) -> Array:
+            spans = zip(
+                owners.tolist(), firsts[:, column].tolist(), ends[:, column].tolist(), strict=True
+            )
+            return np.concatenate([getattr(parts[i], name)[first:end] for i, first, end in spans])
+
+        lines, agents, vertices = (gather(*table) for table in enumerate(COLUMNS))
+        counts, numbers = (ends - firsts).T, np.arange(len(owners), dtype=np.int32)
         starts = np.stack([starts_of(column) for column in counts], axis=1)
-        lines[:, SAMPLE] = np.arange(len(parts)).repeat(counts[0])
-        lines[:, FIRST] += starts[:-1, 2].repeat(counts[0])
-        agents[:, SAMPLE] = np.arange(len(parts)).repeat(counts[1])
+        lines[:, SAMPLE], agents[:, SAMPLE] = numbers.repeat(counts[0]), numbers.repeat(counts[1])
+        lines[:, FIRST] += (starts[:-1, 2] - firsts[:, 2]).astype(np.int32).repeat(counts[0])
         matrices = [p.image_from_raster for p in parts if p.image_from_raster is not None]
-        joined = np.concatenate(matrices) if matrices else None
+        joined = np.concatenate(matrices)[chosen] if matrices else None
         return cls(canvas, lines, agents, vertices, starts, joined)
 
     def sample(self, index: int, axes: tuple[int, ...]) -> "Geometry":

@@ -42,7 +42,7 @@ class Tint(IntEnum):
 
 ELEMENTS = {
     "lane": (Element.LANE, Part.WHOLE),
-    "lane_boundary": (Element.LANE, Part.HALVES),
+    "lane_boundary": (Element.LANE | Element.LANE_BOUNDARY, Part.HALVES),
     "centre_line": (Element.LANE, Part.CENTRE),
     "lane_outline": (Element.LANE_OUTLINE, Part.JOINED),
     "drivable_area": (Element.DRIVABLE_AREA, Part.WHOLE),

@@ -41,6 +41,7 @@ class Element(IntFlag):
     STOP_SIGN = 1 << 8
     DRIVEWAY = 1 << 9
     SHAPE = 1 << 10  # the user's own
+    LANE_BOUNDARY = 1 << 11  # of no lane
     CLOSED = 1 << 14
     JOINS = 1 << 15  # as a lane's outline, it goes on to the point after its last
 

@@ -6,21 +6,24 @@ from bevraster.arrays import Array, runs, starts_of
 from bevraster.scenes.map_tables import Element, Lines, MapBuilder
 
 BOUNDARY_POINTS = 20
+LANE_WIDTH_M = 3.7  # for a lane of which only the centre is known
+# Points are often about 0.5 m apart, and a piece of such a lane resamples to steps of 2 m at most.
+LANE_PIECE_SEGMENTS = 76
 STOP_SIGN_RADIUS_M = 1.0
 # Every format's lane markings are mapped to the divider types of docs/layers.md.
 FIRST_PAINTED_DIVIDER, FIRST_CURB, CURB = 2, 10, 12
 
 
-def resample(lines: Lines) -> Array:
-    """N x BOUNDARY_POINTS x 2, evenly by length in all dimensions, rounding as `np.interp` does."""
-    result = np.empty((len(lines.counts), BOUNDARY_POINTS, 2))
+def resample(lines: Lines, size: int = BOUNDARY_POINTS) -> Array:
+    """N x size x 2, evenly by length in all dimensions, rounding as `np.interp` does."""
+    result = np.empty((len(lines.counts), size, 2))
     firsts = starts_of(lines.counts)[:-1]
     for count in np.unique(lines.counts):  # lines with as many points go together
         which = np.flatnonzero(lines.counts == count)
         points = lines.points[firsts[which, None] + np.arange(count)]
         along = np.zeros(points.shape[:2])
         np.cumsum(np.linalg.norm(np.diff(points, axis=1), axis=2), axis=1, out=along[:, 1:])
-        wanted = np.arange(BOUNDARY_POINTS) * (along[:, -1:] / (BOUNDARY_POINTS - 1))
+        wanted = np.arange(size) * (along[:, -1:] / (size - 1))
         wanted[:, -1] = along[:, -1]
         passed = np.zeros(wanted.shape, np.intp)
         for column in along.T[1:]:
@@ -34,6 +37,16 @@ def resample(lines: Lines) -> Array:
             base = values.take(before)
             result[which, :, axis] = (values.take(after) - base) / gap * (wanted - start) + base
     return result
+
+
+def leftwards(centres: Lines, widths_m: Array) -> Array:
+    """From each point of these centre lines to its lane's left boundary."""
+    starts, here = starts_of(centres.counts), np.arange(len(centres.points))
+    before = np.maximum(here - 1, starts[:-1].repeat(centres.counts))
+    after = np.minimum(here + 1, starts[1:].repeat(centres.counts) - 1)
+    ahead = centres.points[after] - centres.points[before]
+    reach = widths_m.repeat(centres.counts) / 2 / np.maximum(np.hypot(*ahead.T), 1e-9)
+    return ahead[:, ::-1] * [-1, 1] * reach[:, None]
 
 
 def add_lanes(builder: MapBuilder, boundaries: Lines, also: int) -> Array:

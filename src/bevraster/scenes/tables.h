@@ -54,6 +54,19 @@ struct AgentBox {
   u8 label, flags;
 };
 
+struct Frame {
+  i64 timestamp;
+  u32 boxes[2], signals[2];
+  double ego_yaw, ego_z;
+};
+
+constexpr u16 ABSENT = 0xFFFF;
+struct Track {
+  i64 id;
+  int first_frame, frames;
+  u32 first_slot, roles, name[2];
+};
+
 // Depends on the track alone, so a dropped agent is missing from every frame of its sample.
 inline bool is_dropped(double dropout, u64 seed, u16 track) {
   u64 hash = (seed + track) * 0x9E3779B97F4A7C15ULL;

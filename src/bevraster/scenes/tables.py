@@ -150,6 +150,10 @@ def rows_of(tables: SceneTables, name: str, scene: int) -> Array:
     return tables[name][first:end]
 
 
+def rows_of_scene(tables: SceneTables, scene: int) -> dict[str, Array]:
+    return {name: rows_of(tables, name, scene) for name in SCENE_TABLES}
+
+
 def make_places(scene: Array | int, frame: Array | int, track: Array) -> Array:
     places = np.zeros(len(track), PLACE)
     places["scene"], places["frame"], places["track"] = scene, frame, track

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Unpack
 
 from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.av2.scenario import FOCAL, SCORED, read_scenario
 from bevraster.datasets.av2.vector_map import read_map
-from bevraster.datasets.paths import PathLike, find_files
+from bevraster.datasets.base import Options
+from bevraster.datasets.choice import Choice, Classes, Frames
+from bevraster.datasets.paths import Paths, find_files
 from bevraster.datasets.reader import Reader
 from bevraster.datasets.scenarios import ScenarioDataset
-from bevraster.raster.augmentation import Transform
 from bevraster.raster.renderer import Renderer
 
 PATTERN = "*.parquet"
@@ -22,9 +23,8 @@ class Argoverse2Reader(Reader):
     description = "an Argoverse 2 .parquet file"
     roles: ClassVar = {"focal": FOCAL, "scored": FOCAL | SCORED}
 
-    def __init__(self, path: PathLike) -> None:
-        root, scenarios = find_files(path, PATTERN)
-        self.name, self.key = root.name, str(root)
+    def __init__(self, path: Paths) -> None:
+        scenarios, self.name, self.key = find_files(path, PATTERN)
         self._pairs = [(scenario, _find_map(scenario)) for scenario in scenarios]
 
     @classmethod
@@ -45,20 +45,27 @@ class Argoverse2Dataset(ScenarioDataset):
     """Samples at the last observed step of Argoverse 2 scenarios, with l5kit's keys.
 
     Args:
-        path: A scenario's parquet file, or a folder with any number of them below it.
+        path: A scenario's parquet file, a folder with any number of them
+            below it, a glob, or a list of those.
         tracks: "focal", "scored" (which includes the focal track), "all" or "ego".
+        classes: Only tracks of these classes.
+        frames: Indices, or a slice. By default, the benchmark's one step.
+        **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
 
     def __init__(
         self,
         cfg: ConfigLike,
-        path: PathLike,
+        path: Paths,
         rasterizer: Renderer | None = None,
         *,
         tracks: str = "focal",
-        transform: Transform | None = None,
+        classes: Classes = None,
+        frames: Frames = None,
+        **options: Unpack[Options],
     ) -> None:
-        super().__init__(cfg, Argoverse2Reader(path), rasterizer, tracks, transform)
+        choice = Choice(tracks, classes, frames, Argoverse2Reader.roles)
+        super().__init__(cfg, Argoverse2Reader(path), rasterizer, choice, **options)
 
 
 def _find_map(scenario: Path) -> Path:

@@ -2,16 +2,16 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from bevraster.arrays import Array, take
 from bevraster.configs.load import ConfigLike
+from bevraster.datasets.base import Options
 from bevraster.datasets.index import select
 from bevraster.datasets.lyft import records
 from bevraster.datasets.lyft.ego import EgoDataset
-from bevraster.raster.augmentation import Transform
 from bevraster.scenes.tables import BoxFlag, make_places, rows_of
 
 
@@ -34,8 +34,7 @@ class AgentDataset(EgoDataset):
         agents_mask: Array | None = None,
         min_frame_history: int = 10,
         min_frame_future: int = 1,
-        *,
-        transform: Transform | None = None,
+        **options: Unpack[Options],
     ) -> None:
         if perturbation is not None:
             raise ValueError("perturbation moves the ego vehicle, so only EgoDataset takes one")
@@ -43,7 +42,7 @@ class AgentDataset(EgoDataset):
         for name, frames in least.items():
             if not isinstance(frames, int | np.integer) or frames < 0:
                 raise ValueError(f"{name} must be a whole number, 0 or more, not {frames!r}")
-        super().__init__(cfg, zarr_dataset, rasterizer, transform=transform)
+        super().__init__(cfg, zarr_dataset, rasterizer, **options)
         if agents_mask is None:
             self._select_steady(int(min_frame_history), int(min_frame_future))
         else:
@@ -63,7 +62,7 @@ class AgentDataset(EgoDataset):
     def get_scene_dataset(self, scene_index: int) -> "AgentDataset":
         scene, rows = self._copy_scene(scene_index)
         mask = np.isin(rows, self.agents_indices[self.get_scene_indices(scene_index)])
-        return AgentDataset(self.cfg, scene, self.rasterizer, None, mask, transform=self.transform)
+        return AgentDataset(self.cfg, scene, self.rasterizer, None, mask, **self._options())
 
     def _choose(self, scene: int, is_wanted: Callable[[Array, Array], Array]) -> Array:
         """The places among a scene's rows that pass the label filter, by their CHOICE and row."""

@@ -1,23 +1,27 @@
 """EgoDataset, with l5kit's arguments and samples."""
 
+import os
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Unpack
 
 import numpy as np
 
 from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets import cache
-from bevraster.datasets.base import BaseDataset, Sample, check_index
-from bevraster.datasets.collate import Samples
+from bevraster.datasets.base import BaseDataset, Options, Sample
 from bevraster.datasets.gather import Targets
 from bevraster.datasets.index import index, read_scenes
 from bevraster.datasets.keys import Keys
 from bevraster.datasets.lyft import history, records, source
 from bevraster.datasets.lyft.reader import LyftReader
-from bevraster.raster.augmentation import Augmentation, Transform
+from bevraster.datasets.lyft.root import ROOT_VARIABLE, DataRoot, find_root
+from bevraster.datasets.samples import Samples, check_index
+from bevraster.raster.augmentation import Augmentation
 from bevraster.raster.renderer import Renderer
 from bevraster.raster.views import Views
+from bevraster.scenes.map import Map
 from bevraster.scenes.tables import SceneTables, make_places
 
 
@@ -29,7 +33,7 @@ class EgoDataset(BaseDataset):
         zarr_dataset: The path of a .zarr folder, or an l5kit ChunkedDataset.
         rasterizer: What makes `image`. With None the samples have no such key.
         perturbation: An l5kit Perturbation of the ego's path.
-        transform: One of `bevraster.transforms`.
+        **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
 
     _takes_any_rasterizer = True
@@ -41,17 +45,20 @@ class EgoDataset(BaseDataset):
         zarr_dataset: Any,
         rasterizer: Any = None,
         perturbation: Any = None,
-        *,
-        transform: Transform | None = None,
+        **options: Unpack[Options],
     ) -> None:
-        super().__init__(cfg, rasterizer, transform)
-        if isinstance(rasterizer, Renderer):
-            self._map_tables()  # raises now what would otherwise be raised in a worker
-            rasterizer.prepare()
+        super().__init__(cfg, rasterizer, **options)
         if perturbation is not None and not hasattr(perturbation, "perturb"):
             raise TypeError(f"perturbation must have l5kit's `perturb`, unlike {perturbation!r}")
         self.perturbation = perturbation
         self.dataset = source.open_source(zarr_dataset)
+        self._own_root: DataRoot | None = None
+        # These raise now what would otherwise be raised in a worker.
+        if isinstance(rasterizer, Renderer):
+            self._map_tables()
+            rasterizer.prepare()
+        if "polylines" in self._extra_keys.groups:
+            self._data_root().map()
         self._read()
 
     def __len__(self) -> int:
@@ -64,9 +71,15 @@ class EgoDataset(BaseDataset):
     def get_scene_dataset(self, scene_index: int) -> "EgoDataset":
         """A dataset of one scene, whose `dataset` holds editable copies of the scene's arrays."""
         scene, _ = self._copy_scene(scene_index)
-        return EgoDataset(
-            self.cfg, scene, self.rasterizer, self.perturbation, transform=self.transform
-        )
+        return EgoDataset(self.cfg, scene, self.rasterizer, self.perturbation, **self._options())
+
+    def _options(self) -> Options:
+        return {
+            "transform": self.transform,
+            "extra_keys": self._extra_keys.groups,
+            "max_neighbours": self._extra_keys.max_neighbours,
+            "max_polylines": self._extra_keys.max_polylines,
+        }
 
     def _copy_scene(self, scene_index: int) -> tuple[source.Source, Array]:
         scene = check_index("scene_index", scene_index, len(self.dataset.scenes))
@@ -104,8 +117,30 @@ class EgoDataset(BaseDataset):
         tracks = np.full(len(indices), records.EGO_TRACK)
         return make_places(scenes, indices - starts[scenes], tracks)
 
+    def _data_root(self) -> DataRoot:
+        """The rasterizer's if it has one, or else the environment's, or one above the scenes."""
+        ours = getattr(self.rasterizer, "data_root", None)
+        if isinstance(ours, DataRoot) and (ours.is_given or self.rasterizer.style.uses_map("lyft")):
+            return ours
+        if self._own_root is None:
+            params, root = self._config.raster_params, None
+            path = getattr(self.dataset, "copied_from", self.dataset.path)
+            if path and not os.environ.get(ROOT_VARIABLE):
+                root = find_root(Path(path), params)
+            self._own_root = DataRoot(root, params)
+        return self._own_root
+
     def _map_tables(self) -> SceneTables:
-        return self.rasterizer.data_root.map_for(self.rasterizer.style)
+        root = self._data_root()
+        if isinstance(self.rasterizer, Renderer):
+            return root.map_for(self.rasterizer.style)
+        return root.map()
+
+    def _find_map(self, scene: Array) -> Map | None:
+        if not self._data_root().is_known:
+            return None
+        self._data_root().map()
+        return super()._find_map(scene)
 
     def _read_targets(self, places: Array, is_ego: bool) -> Targets:
         targets = super()._read_targets(places, is_ego)

@@ -35,6 +35,10 @@ class DataRoot:
         # A DataManager need not be picklable, and workers need only what is loaded.
         return {**self.__dict__, "_root": None} if hasattr(self._root, "require") else self.__dict__
 
+    @property
+    def is_known(self) -> bool:
+        return self.is_given or self._map is not None or bool(os.environ.get(ROOT_VARIABLE))
+
     def map(self) -> SceneTables:
         if self._map is None:
             world_to_ecef = self._read_meta("world_to_ecef", rank=4)

@@ -107,7 +107,7 @@ class Source:
     """Has the attributes of l5kit's ChunkedDataset. `path` is empty if it is only in memory."""
 
     def __init__(self, path: str, scenes: Any, frames: Any, agents: Any, tl_faces: Any) -> None:
-        self.path = path
+        self.path = self.copied_from = path
         self.scenes, self.frames, self.agents, self.tl_faces = scenes, frames, agents, tl_faces
 
     def __str__(self) -> str:
@@ -204,4 +204,6 @@ def copy_scene(source: Any, scene: int) -> tuple[Source, Array]:
         counts = np.diff(frames[field])
         frames[field] = counts.cumsum(axis=0) - counts * [1, 0]
     agents, faces = read
-    return Source("", scenes, frames, agents.all(), faces.all()), agents.numbers
+    copy = Source("", scenes, frames, agents.all(), faces.all())
+    copy.copied_from = getattr(source, "copied_from", source.path)  # near which the map may be
+    return copy, agents.numbers

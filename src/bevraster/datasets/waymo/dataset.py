@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Unpack
 
 from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
-from bevraster.datasets.paths import PathLike, find_files
+from bevraster.datasets.base import Options
+from bevraster.datasets.choice import Choice, Classes, Frames
+from bevraster.datasets.paths import Paths, find_files
 from bevraster.datasets.reader import Reader
 from bevraster.datasets.scenarios import ScenarioDataset
-from bevraster.datasets.waymo.scenario import TO_PREDICT, read_scene
+from bevraster.datasets.waymo.scenario import OF_INTEREST, TO_PREDICT, read_scene
 from bevraster.datasets.waymo.tfrecord import Record, list_records
-from bevraster.raster.augmentation import Transform
 from bevraster.raster.renderer import Renderer
 
 PATTERN = "*.tfrecord*"
@@ -20,11 +21,10 @@ PATTERN = "*.tfrecord*"
 class WaymoReader(Reader):
     format = "waymo"
     description = "a Waymo .tfrecord file"
-    roles: ClassVar = {"to_predict": TO_PREDICT}
+    roles: ClassVar = {"to_predict": TO_PREDICT, "objects_of_interest": OF_INTEREST}
 
-    def __init__(self, path: PathLike) -> None:
-        root, self._files = find_files(path, PATTERN)
-        self.name, self.key = root.name, str(root)
+    def __init__(self, path: Paths) -> None:
+        self._files, self.name, self.key = find_files(path, PATTERN)
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -44,17 +44,24 @@ class WaymoDataset(ScenarioDataset):
     """Samples at the `current_time_index` of Waymo Open Motion scenarios, with l5kit's keys.
 
     Args:
-        path: A TFRecord file of Scenario messages, or a folder with any number of them below it.
-        tracks: "to_predict", "all" or "ego".
+        path: A TFRecord file of Scenario messages, a folder with any number of them
+            below it, a glob, or a list of those.
+        tracks: "to_predict", "objects_of_interest", "all" or "ego".
+        classes: Only tracks of these classes.
+        frames: Indices, or a slice. By default, the benchmark's one step.
+        **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
 
     def __init__(
         self,
         cfg: ConfigLike,
-        path: PathLike,
+        path: Paths,
         rasterizer: Renderer | None = None,
         *,
         tracks: str = "to_predict",
-        transform: Transform | None = None,
+        classes: Classes = None,
+        frames: Frames = None,
+        **options: Unpack[Options],
     ) -> None:
-        super().__init__(cfg, WaymoReader(path), rasterizer, tracks, transform)
+        choice = Choice(tracks, classes, frames, WaymoReader.roles)
+        super().__init__(cfg, WaymoReader(path), rasterizer, choice, **options)

@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from bevraster.arrays import Array, runs, starts_of
+from bevraster.arrays import Array, runs
 from bevraster.scenes import roads
+from bevraster.scenes.lanes import signal_of
 from bevraster.scenes.map_tables import CONTROL, Element, Light, Lines, MapBuilder
 
-# Lanes are centre lines. Their boundaries are laid this far apart.
-LANE_WIDTH_M, BIKE_LANE_WIDTH_M = 3.7, 1.8
+BIKE_LANE_WIDTH_M = 1.8
 _BIKE_LANE = 3
-# The points are about 0.5 m apart, so a piece of lane resamples to steps of 2 m at most.
-_LANE_PIECE_SEGMENTS, _LINE_PIECE_SEGMENTS = 76, 32
+_LINE_PIECE_SEGMENTS = 32
 
 _DIVIDERS = {1: 5, 2: 3, 3: 7, 4: 4, 5: 4, 6: 2, 7: 6, 8: 8}  # RoadLineType as Lyft's divider type
 _AREAS = {
@@ -40,11 +39,7 @@ def read_signals(scenario: Any) -> tuple[Array, Array]:
         if state.state in _LIGHTS
     ]
     lane, light, frame = np.array(rows, np.int64).reshape(-1, 3).T
-    return _signal(lane) + light.astype(np.uint64), frame
-
-
-def _signal(lane_ids: Array) -> Array:
-    return lane_ids.astype(np.uint64) * np.uint64(len(Light))
+    return signal_of(lane, light), frame
 
 
 def read_map(scenario: Any, signals: Array) -> dict[str, Array]:
@@ -59,7 +54,9 @@ def read_map(scenario: Any, signals: Array) -> dict[str, Array]:
             lane_ids += [feature.id] * (kind == "lane")
 
     builder = MapBuilder()
-    _add_lanes(builder, bodies["lane"], _signal(np.array(lane_ids, np.int64)), signals)
+    _add_lanes(
+        builder, bodies["lane"], signal_of(np.array(lane_ids, np.int64), np.array(0)), signals
+    )
     for kind, element in (("road_line", Element.ROAD_LINE), ("road_edge", Element.ROAD_EDGE)):
         lines = _lines(bodies[kind])
         types = [
@@ -82,15 +79,10 @@ def _lines(bodies: list[Any]) -> Lines:
 
 def _add_lanes(builder: MapBuilder, bodies: list[Any], lane_signals: Array, signals: Array) -> None:
     centres = _lines(bodies)
-    starts, here = starts_of(centres.counts), np.arange(len(centres.points))
-    before = np.maximum(here - 1, starts[:-1].repeat(centres.counts))
-    after = np.minimum(here + 1, starts[1:].repeat(centres.counts) - 1)
-    ahead = centres.points[after] - centres.points[before]
-    widths = np.array([BIKE_LANE_WIDTH_M if b.type == _BIKE_LANE else LANE_WIDTH_M for b in bodies])
-    reach = widths.repeat(centres.counts) / 2 / np.maximum(np.hypot(*ahead.T), 1e-9)
-    left = ahead[:, ::-1] * [-1, 1] * reach[:, None]
+    is_bike_lane = np.array([body.type == _BIKE_LANE for body in bodies], bool)
+    left = roads.leftwards(centres, np.where(is_bike_lane, BIKE_LANE_WIDTH_M, roads.LANE_WIDTH_M))
 
-    owner, points, counts = roads.cut(centres.counts, _LANE_PIECE_SEGMENTS)
+    owner, points, counts = roads.cut(centres.counts, roads.LANE_PIECE_SEGMENTS)
     sides = Lines(
         np.concatenate([(centres.points + left)[points], (centres.points - left)[points]]),
         np.tile(counts, 2),

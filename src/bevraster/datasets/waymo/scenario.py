@@ -18,7 +18,7 @@ from bevraster.scenes.tables import (
     to_centimetres_per_second,
 )
 
-TO_PREDICT = 1  # a track's role
+TO_PREDICT, OF_INTEREST = 1, 2  # a track's roles
 _LABELS = {1: Label.VEHICLE, 2: Label.PEDESTRIAN, 3: Label.CYCLIST}
 
 
@@ -90,4 +90,6 @@ def _to_tables(scenario: Any) -> dict[str, Array]:
     tables["scenes"]["ego"] = scenario.sdc_track_index if has_ego else ABSENT
     tables["scenes"]["current"] = scenario.current_time_index
     tables["tracks"]["roles"][wanted] = TO_PREDICT
+    is_of_interest = np.isin(tables["tracks"]["id"], scenario.objects_of_interest[:])
+    tables["tracks"]["roles"][is_of_interest] |= OF_INTEREST
     return tables | road_graph.read_map(scenario, signals)

@@ -8,6 +8,7 @@ MESSAGES = message_classes(
         "Scenario": {
             "timestamps_seconds": (1, "*double"),
             "tracks": (2, "*Track"),
+            "objects_of_interest": (4, "*int32"),
             "scenario_id": (5, "bytes"),
             "sdc_track_index": (6, "int32"),
             "dynamic_map_states": (7, "*DynamicMapState"),

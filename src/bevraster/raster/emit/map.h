@@ -101,7 +101,7 @@ class MapEmitter {
       return emit_line(stroke, color, false, centre, add_vertices(centre));
     }
     if (hit.first < 0) hit.first = add_vertices(points);
-    if (stroke.part == HALVES) {
+    if (stroke.part == HALVES && (feature.elements & LANE)) {
       emit_line(stroke, color, false, points.part(0, half), hit.first);
       emit_line(stroke, color, false, points.part(half, half), hit.first + int(half));
       return;

@@ -1,0 +1,17 @@
+from bevraster.arrays import Array
+
+def neighbours(
+    queries: Array, tables: list[Array], most: int, history: int, future: int, out: list[Array], /
+) -> None: ...
+def polylines(
+    queries: Array,
+    maps: tuple[Array, ...],
+    signals: Array,
+    kinds: Array,
+    most: int,
+    length: int,
+    radius: float,
+    out: list[Array],
+    /,
+) -> None: ...
+def layout() -> dict[str, int | tuple[int, int]]: ...

@@ -1,0 +1,72 @@
+"""Chooses a scene's samples by their tracks, classes and frames."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bevraster.arrays import Array
+from bevraster.configs.section import suggest
+from bevraster.scenes.arguments import CLASS_NAMES, read_codes
+from bevraster.scenes.tables import BoxFlag, Label, make_places
+
+Classes = str | int | Iterable[str | int] | None
+Frames = int | slice | Iterable[int] | None
+
+
+class Choice:
+    """`roles` are the choices of `tracks` besides "all" and "ego", as a Reader has them."""
+
+    def __init__(
+        self, tracks: str, classes: Classes, frames: Frames, roles: Mapping[str, int]
+    ) -> None:
+        choices = [*roles, "all", "ego"]
+        if not isinstance(tracks, str) or tracks not in choices:
+            raise ValueError(f"tracks={tracks!r} is not known; {suggest(str(tracks), choices)}")
+        self.is_ego, self._roles = tracks == "ego", roles.get(tracks)
+        self._classes, self._frames = None, _read_frames(frames)
+        if classes is not None:
+            names = listed(classes)
+            codes = read_codes("classes", names, (len(names),), len(Label), CLASS_NAMES)
+            self._classes = sorted(set(codes.tolist()))
+        self.key = (tracks, self._classes, self._frames)
+
+    def places(self, number: int, scene: Mapping[str, Array]) -> Array:
+        """By frame and then by track. `scene` has its own rows of each table."""
+        row, spans, boxes = scene["scenes"][0], scene["frames"]["boxes"], scene["boxes"]
+        is_wanted = np.zeros(len(spans), bool)
+        if isinstance(self._frames, list):  # a frame that a short scene lacks gives no sample
+            is_wanted[[frame for frame in self._frames if -len(spans) <= frame < len(spans)]] = True
+        elif self._frames is None and row["current"] >= 0:
+            is_wanted[row["current"]] = True
+        else:
+            is_wanted[self._frames or slice(None)] = True
+        frame, track = np.arange(len(spans)).repeat(spans[:, 1] - spans[:, 0]), boxes["track"]
+        chosen = is_wanted[frame] & (boxes["flags"] & int(BoxFlag.AS_TARGET) > 0)
+        if self.is_ego:
+            chosen &= track == row["ego"]
+        if self._roles is not None:
+            chosen &= scene["tracks"]["roles"][track] & self._roles > 0
+        if self._classes is not None:
+            chosen &= np.isin(boxes["label"], self._classes)
+        return make_places(
+            number, *np.divmod(np.unique(frame[chosen] << 16 | track[chosen]), 65536)
+        )
+
+
+def listed(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def _read_frames(given: Frames) -> slice | list[int] | None:
+    if given is None:
+        return None
+    is_slice = isinstance(given, slice)
+    numbers = [given.start, given.stop, given.step] if isinstance(given, slice) else listed(given)
+    for number in numbers:
+        is_whole = isinstance(number, int | np.integer) and not isinstance(number, bool)
+        if not (is_whole or (is_slice and number is None)):
+            raise TypeError(f"frames must be a frame's index, a list of them or a slice: {given!r}")
+    if is_slice and numbers[2] == 0:
+        raise ValueError("frames must not be a slice with a step of 0")
+    return given if isinstance(given, slice) else sorted(set(map(int, numbers)))

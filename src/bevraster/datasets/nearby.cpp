@@ -1,0 +1,90 @@
+// Python's view of nearby.h. The results go into zeroed arrays that the caller makes.
+#include "nearby.h"
+
+#include "../kernels/layout.h"
+#include "../scenes/arrays.h"
+
+namespace nb = nanobind;
+using namespace bev;
+
+namespace {
+
+template <class T> T* output(Arrays& arrays, nb::handle array, size_t size) {
+  const Span<T> span = arrays.read<T>(array, PyBUF_WRITABLE);
+  if (span.size != size) throw std::invalid_argument("an output has the wrong size");
+  return const_cast<T*>(span.data);
+}
+
+void neighbours(nb::handle queries_in, nb::list tables, size_t most, size_t history, size_t future,
+                nb::list out) {
+  Arrays arrays;
+  const auto queries = arrays.read<Query>(queries_in);
+  const SceneRows all = {arrays.read<Frame>(tables[0]), arrays.read<AgentBox>(tables[1]),
+                         arrays.read<Track>(tables[2]), arrays.read<u16>(tables[3])};
+  const size_t count = queries.size * most;
+  const auto paths = [&](int first, size_t steps) {
+    return Paths{output<float>(arrays, out[first], 2 * count * steps),
+                 output<float>(arrays, out[first + 1], count * steps),
+                 output<float>(arrays, out[first + 2], count * steps), steps};
+  };
+  Neighbours result = {most,
+                       paths(0, history),
+                       paths(3, future),
+                       output<float>(arrays, out[6], 3 * count),
+                       output<i64>(arrays, out[7], count),
+                       output<i64>(arrays, out[8], count)};
+  nb::gil_scoped_release unlocked;
+  for (size_t i = 0; i < queries.size; ++i) {
+    const Query& q = queries[i];
+    result.fill(i, q,
+                {part(all.frames, q.frames), part(all.boxes, q.boxes), part(all.tracks, q.tracks),
+                 part(all.slots, q.slots)});
+  }
+}
+
+void polylines(nb::handle queries_in, nb::handle maps_in, nb::handle signals_in, nb::handle kinds,
+               size_t most, size_t length, double radius, nb::list out) {
+  Arrays arrays;
+  const auto queries = arrays.read<Query>(queries_in);
+  const BatchMaps maps = arrays.read_maps(maps_in);
+  const auto signals = arrays.read<u64>(signals_in);
+  const size_t count = queries.size * most;
+  if (length < 2) throw std::invalid_argument("a polyline needs two points or more");
+  Polylines result = {most,
+                      length,
+                      radius,
+                      arrays.read<i64>(kinds),
+                      output<float>(arrays, out[0], 2 * count * length),
+                      output<float>(arrays, out[1], count * length),
+                      output<i64>(arrays, out[2], count),
+                      output<i64>(arrays, out[3], count)};
+  nb::gil_scoped_release unlocked;
+  for (size_t i = 0; i < queries.size; ++i)
+    result.fill(i, queries[i], maps.of(int(i)), part(signals, queries[i].signals));
+}
+
+nb::dict describe() {
+  nb::dict layout;
+  BEV_SIZE(Query);
+  BEV_FIELD(Query, agent_from_world), BEV_FIELD(Query, centre), BEV_FIELD(Query, yaw),
+      BEV_FIELD(Query, mirror), BEV_FIELD(Query, turn), BEV_FIELD(Query, dropout),
+      BEV_FIELD(Query, seed), BEV_FIELD(Query, frames), BEV_FIELD(Query, boxes),
+      BEV_FIELD(Query, tracks), BEV_FIELD(Query, slots), BEV_FIELD(Query, signals),
+      BEV_FIELD(Query, frame), BEV_FIELD(Query, target);
+  BEV_SIZE(Frame);
+  BEV_FIELD(Frame, timestamp), BEV_FIELD(Frame, boxes), BEV_FIELD(Frame, signals),
+      BEV_FIELD(Frame, ego_yaw), BEV_FIELD(Frame, ego_z);
+  BEV_SIZE(Track);
+  BEV_FIELD(Track, id), BEV_FIELD(Track, first_frame), BEV_FIELD(Track, frames),
+      BEV_FIELD(Track, first_slot), BEV_FIELD(Track, roles), BEV_FIELD(Track, name);
+  BEV_VALUE(ABSENT);
+  return layout;
+}
+
+}  // namespace
+
+NB_MODULE(_nearby, module) {
+  module.def("neighbours", &neighbours);
+  module.def("polylines", &polylines);
+  module.def("layout", &describe);
+}

@@ -1,0 +1,93 @@
+"""Reads what a user gives to Map and Scene, and names what is wrong with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bevraster.arrays import Array
+from bevraster.scenes.map_tables import Light
+from bevraster.scenes.tables import Label
+
+FARTHEST_M = 1e9
+LIGHT_NAMES = {light.name.lower(): int(light) for light in Light}
+CLASS_NAMES = {
+    **{label.name.lower(): int(label) for label in Label},
+    **dict.fromkeys(("car", "truck", "bus", "van"), int(Label.VEHICLE)),
+    **dict.fromkeys(("bicycle", "bike", "motorcycle", "motorcyclist"), int(Label.CYCLIST)),
+    "person": int(Label.PEDESTRIAN),
+}
+
+
+def to_array(name: str, given: Any, dtype: Any = None) -> Array:
+    """A copy, so that later edits of the user's own array change nothing."""
+    try:
+        array = np.asarray(given.numpy(force=True) if hasattr(given, "detach") else given)
+        if array.dtype.kind == "c":
+            raise TypeError("it is complex")
+        return array.astype(dtype or array.dtype)
+    except (TypeError, ValueError) as error:
+        kind = "numbers" if dtype else "values"
+        raise ValueError(f"{name} must be a regular array of {kind}: {error}") from None
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def check_shape(name: str, array: Array, shapes: Mapping[str, tuple[int, ...]]) -> None:
+    if array.shape not in shapes.values():
+        wanted = " or ".join(f"{text} {shape}" for text, shape in shapes.items())
+        raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
+
+
+def check_finite(name: str, array: Array, valid: Array) -> None:
+    """`array` is TxA, or has more axes after those."""
+    wrong = valid & ~(np.abs(array) < FARTHEST_M).all(axis=tuple(range(2, array.ndim)))
+    if wrong.any():
+        frame, agent = np.argwhere(wrong)[0]
+        raise ValueError(
+            f"{name} is {array[frame, agent]} at frame {frame}, agent {agent}, where `valid` is "
+            "true; it must be finite there"
+        )
+
+
+def read_lines(name: str, given: Any, allows_points: bool = False) -> list[Array]:
+    """Nx2 arrays, or Nx3 with heights."""
+    if isinstance(given, str | Mapping) or not hasattr(given, "__iter__"):
+        raise TypeError(f"{name} must be a list of Nx2 arrays, not {type(given).__name__}")
+    lines = []
+    for number, one in enumerate(given):
+        line = to_array(f"{name}[{number}]", one, np.float64)
+        line = line[None] if allows_points and line.ndim == 1 else line
+        if line.ndim != 2 or line.shape[1] not in (2, 3) or not len(line):
+            raise ValueError(
+                f"{name} must be a list of Nx2 arrays, but {name}[{number}] has shape {line.shape}"
+            )
+        if not (np.abs(line) < FARTHEST_M).all():
+            raise ValueError(f"{name}[{number}] has a point that is not finite")
+        lines.append(frozen(line))
+    return lines
+
+
+def read_codes(
+    name: str,
+    given: Any,
+    shape: tuple[int, ...],
+    count: int,
+    names: Mapping[str, int] | None = None,
+) -> Array:
+    """Whole numbers below `count`, or their names, from an array of this shape or a single one."""
+    array = to_array(name, given)
+    if array.ndim and array.shape != shape and (array.size or np.prod(shape)):
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    known = {str(number): number for number in range(count)} | dict(names or {})
+    values, places = np.unique(array if array.dtype != object else array.astype(str), False, True)
+    texts = [str(value).strip().lower().removesuffix(".0") for value in values]
+    for value, text in zip(values.tolist(), texts, strict=True):
+        if text not in known:
+            choices = f", or one of {', '.join(names)}" if names else ""
+            raise ValueError(f"{name} has {value!r}; it takes 0 to {count - 1}{choices}")
+    codes = np.array([known[text] for text in texts], np.int64)[places]
+    return frozen(np.full(shape, codes.item()) if not array.ndim else codes.reshape(shape))

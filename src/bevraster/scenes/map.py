@@ -1,0 +1,152 @@
+"""Map: a road network, from the user's own lines or out of a dataset."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bevraster.arrays import Array
+from bevraster.scenes import lanes, roads
+from bevraster.scenes.arguments import read_codes, read_lines
+from bevraster.scenes.map_tables import MAP_TABLES, Element, Lines, MapBuilder
+
+_AREAS = {
+    "drivable_area": Element.DRIVABLE_AREA,
+    "crosswalk": Element.CROSSWALK,
+    "speed_bump": Element.SPEED_BUMP,
+    "speed_hump": Element.SPEED_HUMP,
+    "stop_sign": Element.STOP_SIGN,
+    "driveway": Element.DRIVEWAY,
+}
+_LINES = {
+    "lane_boundary": Element.LANE_BOUNDARY,
+    "lane_outline": Element.LANE_OUTLINE,
+    "road_line": Element.ROAD_LINE,
+    "road_edge": Element.ROAD_EDGE,
+}
+_TYPES = ("lane_types", "lane_dividers", "road_line_dividers", "road_edge_dividers")
+_ATTRIBUTES = frozenset(("lane", "centre_line", *_AREAS, *_LINES, *_TYPES))
+
+ManyLines = Iterable[ArrayLike]
+
+
+class Map:
+    """Each element is a list of Nx2 arrays in world metres. The attributes are the arguments.
+
+    Args:
+        lane: (left, right) boundaries, both in the direction of driving.
+        centre_line: More lanes, 3.7 m wide, about these lines. They are numbered after `lane`.
+        lane_boundary: More lines to draw with the lanes' boundaries.
+        lane_outline, drivable_area: By default, these come from the lanes.
+        stop_sign: Positions, or polygons.
+        lane_types: For each lane, 0 to 15, which chooses among a stroke's `type_colors`.
+        lane_dividers: For each lane, its left and right divider type.
+        road_line_dividers, road_edge_dividers: A divider type for each of those lines.
+    """
+
+    def __init__(
+        self,
+        *,
+        lane: Iterable[tuple[ArrayLike, ArrayLike]] = (),
+        centre_line: ManyLines = (),
+        lane_boundary: ManyLines = (),
+        lane_outline: ManyLines = (),
+        drivable_area: ManyLines = (),
+        road_line: ManyLines = (),
+        road_edge: ManyLines = (),
+        crosswalk: ManyLines = (),
+        speed_bump: ManyLines = (),
+        speed_hump: ManyLines = (),
+        stop_sign: ManyLines = (),
+        driveway: ManyLines = (),
+        lane_types: ArrayLike = 0,
+        lane_dividers: ArrayLike = 0,
+        road_line_dividers: ArrayLike = 0,
+        road_edge_dividers: ArrayLike = roads.CURB,
+    ) -> None:
+        given = dict(locals())
+        parts: dict[str, Any] = {"lane": lanes.read_pairs(lane)}
+        for name in ("centre_line", *_LINES, *_AREAS):
+            parts[name] = read_lines(name, given[name], allows_points=name == "stop_sign")
+        self.lane_count = len(parts["lane"]) + len(parts["centre_line"])
+        parts["lane_types"] = read_codes("lane_types", lane_types, (self.lane_count,), 16)
+        shapes = (self.lane_count, 2), (len(parts["road_line"]),), (len(parts["road_edge"]),)
+        for name, shape in zip(_TYPES[1:], shapes, strict=True):
+            parts[name] = read_codes(name, given[name], shape, roads.CURB + 1)
+        self._parts = parts
+        self.tables: Mapping[str, Array] = _to_tables(parts)
+        self.tables_with_lights = self.tables
+        self.format: int | None = None  # of the dataset that it came out of
+
+    @classmethod
+    def from_tables(cls, tables: Mapping[str, Array], format: int) -> "Map":
+        made = cls.__new__(cls)
+        made.tables, made.format = {name: tables[name] for name in MAP_TABLES}, format
+        made.lane_count = len(lanes.in_order(tables["features"], Element.LANE))
+        return made
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _ATTRIBUTES:
+            raise AttributeError(f"a Map has no attribute {name!r}")
+        return self._parts[name]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _ATTRIBUTES:
+            raise AttributeError(f"a Map cannot be changed; make a new one with this {name}")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        return f"Map({self.lane_count} lanes, {len(self.tables['points'])} points)"
+
+    @functools.cached_property
+    def tables_with_lights(self) -> Mapping[str, Array]:
+        """The tables, with each lane lit by signals of its own, and not by a dataset's."""
+        return lanes.with_own_signals(self.tables)
+
+    @functools.cached_property
+    def _parts(self) -> dict[str, Any]:
+        return _from_tables(self.tables)
+
+
+def _to_tables(parts: Mapping[str, Any]) -> dict[str, Array]:
+    builder = MapBuilder()
+    lanes.add(
+        builder,
+        [*parts["lane"], *map(lanes.about_centre, parts["centre_line"])],
+        parts["lane_types"],
+        None if parts["lane_outline"] else parts["lane_dividers"],
+        0 if parts["drivable_area"] else Element.DRIVABLE_AREA,
+    )
+    for name, element in _LINES.items():
+        builder.add(element, _flat(parts[name]), parts.get(f"{name}_dividers", 0))
+    for name, element in _AREAS.items():
+        areas = [area for area in parts[name] if name != "stop_sign" or len(area) > 1]
+        builder.add(element | Element.CLOSED, _flat(areas))
+    roads.add_stop_signs(
+        builder, _flat([one for one in parts["stop_sign"] if len(one) == 1]).points
+    )
+    return builder.build()
+
+
+def _flat(lines: list[Array]) -> Lines:
+    return Lines.of([line[:, :2] for line in lines])
+
+
+def _from_tables(tables: Mapping[str, Array]) -> dict[str, Any]:
+    """What only describes a lane, such as its outline, is left to that lane."""
+    features, points = tables["features"], tables["points"]["xy"]
+    parts: dict[str, Any] = {"centre_line": [], **lanes.from_tables(tables)}
+    is_apart = features["elements"] & int(Element.LANE | Element.LANE_OUTLINE) == 0
+    for name, element in (_LINES | _AREAS).items():
+        chosen = lanes.in_order(features[is_apart], element)
+        rows = features[is_apart][chosen]
+        parts[name] = []
+        for first, count, elements in rows[["first", "count", "elements"]].tolist():
+            line = points[first : first + count]
+            is_ring = name in _LINES and elements & Element.CLOSED
+            parts[name].append(np.concatenate([line, line[:1]]) if is_ring else line)
+        if f"{name}_dividers" in _TYPES:
+            parts[f"{name}_dividers"] = rows["type"]
+    return parts
