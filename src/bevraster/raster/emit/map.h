@@ -47,23 +47,27 @@ class MapEmitter {
     return stroke.formats >> (projector_->viewpoint.format & 31) & 1;
   }
 
-  // l5kit's test, to the letter: what passes it decides the order of the lane colours.
-  bool is_near(const Extent& e) const {
-    const Viewpoint& viewpoint = projector_->viewpoint;
-    return (viewpoint.centre.x > e.left - viewpoint.radius) &
-           (viewpoint.centre.x < e.right + viewpoint.radius) &
-           (viewpoint.centre.y > e.bottom - viewpoint.radius) &
-           (viewpoint.centre.y < e.top + viewpoint.radius);
-  }
-
   void search(const MapTables& map, int wanted, Span<u64> signals, std::vector<Hit>& hits) const {
+    // l5kit's test, to the letter: what passes it decides the order of the lane colours.
+    const auto is_near = [centre = projector_->viewpoint.centre,
+                          radius = projector_->viewpoint.radius](const Extent& e) {
+      return (centre.x > e.left - radius) & (centre.x < e.right + radius) &
+             (centre.y > e.bottom - radius) & (centre.y < e.top + radius);
+    };
+    // That order is all that a feature out of view can change, and only the first of its kind can.
+    const Feature* unseen[LIGHTS] = {};
     hits.clear();
-    const auto near = [&](const Extent& e) { return is_near(e); };
-    map.search(wanted, near, [&](const Feature& feature) {
+    map.search(wanted, is_near, [&](const Feature& feature) {
       const Extent& e = feature.extent;
       const World centre = {(e.left + e.right) / 2, (e.bottom + e.top) / 2};
       const bool in_view = projector_->may_see(centre, e.right - centre.x, e.top - centre.y);
-      hits.push_back({feature.first, &feature, map.light_of(feature, signals), in_view});
+      const int light = map.light_of(feature, signals);
+      if (!in_view) {
+        const Feature*& other = unseen[light];
+        if (other && other->elements == feature.elements && other->first < feature.first) return;
+        other = &feature;
+      }
+      hits.push_back({feature.first, &feature, light, in_view});
     });
     // Points are stored in the order of the source file, which is the order of drawing.
     std::sort(hits.begin(), hits.end(),
