@@ -50,9 +50,9 @@ def against_release(s: Setting) -> Iterator[Row]:
 
         works[f"Worker side, {name}"] = Work(batch, BATCH_SIZE, 8)
         works[f"Whole CPU path, {name}"] = Work(
-            lambda draw=rasterizer.draw, batch=batch: draw(batch(), out=out), BATCH_SIZE
+            lambda draw=rasterizer.draw, batch=batch: draw(batch(), out=out), BATCH_SIZE, 3
         )
-    t = race(works, 8 * s.rounds)
+    t = race(works, 6 * s.rounds)
     for measure in ("Worker side", "Whole CPU path"):
         ours, theirs = t[f"{measure}, ours"], t[f"{measure}, release"]
         ratio = f"{ours / theirs:.2f}x the release's {duration(theirs)}"
