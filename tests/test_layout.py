@@ -53,7 +53,7 @@ def private_uses(source):
     used = {
         node.attr
         for node in attributes
-        if not re.fullmatch(r"self|cls|super\(\)|torch\..*", ast.unparse(node.value))
+        if not re.fullmatch(r"self|cls|super\(\)|torch(\..*)?", ast.unparse(node.value))
     }
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.module.startswith("bevraster"):

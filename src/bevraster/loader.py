@@ -117,7 +117,7 @@ class RasterLoader:
             return part | {key: to_window(part[key], window) for key in matrices}
 
         def draw(part: Batch) -> Any:
-            if "raster_shape" not in part:
+            if not _has_tables(part):
                 return part
             image, key = self._canvas.draw(part, window, self.device, **self._options), next(keys)
             return part | {"image": image, key: image} if key else image
@@ -199,11 +199,16 @@ def _geometries(batch: Any) -> list[Batch]:
     found: list[Batch] = []
 
     def look(part: Batch) -> Batch:
-        found.extend([part] * ("raster_shape" in part))
+        if _has_tables(part):
+            found.append(part)
         return part
 
     _map_dicts(batch, look)
     return found
+
+
+def _has_tables(part: Batch) -> bool:
+    return "raster_shape" in part and "vertices" in part
 
 
 def _image_key(part: Batch) -> str:

@@ -154,7 +154,8 @@ def test_a_real_scenes_attributes_make_the_same_scene_again(real):
     files = real(cfg)
     number = int(np.diff(files.scene_tables["starts"]["signals"]).argmax())
     old = files.scene(number)
-    names = "position_m yaw_rad size_m valid classes velocity_mps track_ids ego lights name".split()
+    names = ["position_m", "yaw_rad", "size_m", "valid", "classes", "velocity_mps", "track_ids"]
+    names += ["ego", "lights", "name"]
     remade = br.Map(**{name: getattr(old.map, name) for name in ("lane", "crosswalk")})
     assert real.format == "av2" or old.lights.any()
     indices = files.get_scene_indices(number)

@@ -118,20 +118,17 @@ class BaseDataset(Dataset[Sample]):
     def get_frame(self, scene_index: int, state_index: int, track_id: int | None = None) -> Sample:
         """The sample of one track, or of the ego vehicle, at any frame of a scene."""
         self._refresh()
-        scene = check_index("scene_index", scene_index, len(self.scene_tables["scenes"]))
-        frame = check_index(
-            "state_index", state_index, len(rows_of(self.scene_tables, "frames", scene))
-        )
+        tables = self.scene_tables
+        scene = check_index("scene_index", scene_index, len(tables["scenes"]))
+        frame = check_index("state_index", state_index, len(rows_of(tables, "frames", scene)))
         is_ego = track_id is None or track_id == -1
         if is_ego:
-            track = self.scene_tables["scenes"]["ego"][scene : scene + 1]
+            track = tables["scenes"]["ego"][scene : scene + 1]
         else:
-            track = np.flatnonzero(rows_of(self.scene_tables, "tracks", scene)["id"] == track_id)[
-                :1
-            ]
+            track = np.flatnonzero(rows_of(tables, "tracks", scene)["id"] == track_id)[:1]
         if len(track) and track[0] != ABSENT:
-            starts = self.scene_tables["starts"][scene : scene + 1]
-            box, present = find_boxes(self.scene_tables, starts, track, np.array([[frame]]))
+            starts = tables["starts"][scene : scene + 1]
+            box, present = find_boxes(tables, starts, track, np.array([[frame]]))
             if present.all() and box["flags"].item() & BoxFlag.AS_TARGET:
                 return self._make_samples(make_places(scene, frame, track), is_ego)[0]
         raise OutOfRange(

@@ -65,7 +65,7 @@ def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
         if len(values) < len(samples):
             raise ValueError(f"only {len(values)} of {len(samples)} samples have the key {key!r}")
         if any(isinstance(value, Geometry) for value in values):
-            if "raster_shape" in arrays or not (key and isinstance(key, str)):
+            if "lines" in arrays or not (key and isinstance(key, str)):
                 raise ValueError(f"{key!r}: a dict may hold exactly one geometry, under a name")
             arrays |= _join(key, values)
         elif isinstance(values[0], np.ndarray | np.generic) and values[0].dtype.kind in "biuf":
@@ -74,7 +74,7 @@ def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
             except ValueError:
                 raise ValueError(f"{key!r} has different shapes in different samples") from None
         else:
-            others[key] = collate(values)
+            others[key] = (collate if _holds_geometry(values[0]) else default_collate)(values)
     return _to_tensors(arrays) | others
 
 

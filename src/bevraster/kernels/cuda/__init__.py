@@ -15,11 +15,10 @@ _RESIDENT_BLOCKS = 20  # as in draw.cu
 def run(job: Job, inputs: Inputs, device: torch.device) -> None:
     stream = torch.cuda.current_stream(device)
     context = driver.primary_context(stream.device_index)
-    with context:
-        function = _load(context, variants.Variant.of(job))
-        # Torch gives this memory only to later work on the same stream, so it may die on return.
-        _held = _point_at(job, inputs, device, context, stream)
-        context.launch(function, _plan_grid(job, context), THREADS, stream.cuda_stream, job)
+    function = _load(context, variants.Variant.of(job))
+    # Torch gives this memory only to later work on the same stream, so it may die on return.
+    _held = _point_at(job, inputs, device, context, stream)
+    context.launch(function, _plan_grid(job, context), THREADS, stream.cuda_stream, job)
 
 
 def _plan_grid(job: Job, context: driver.Context) -> int:

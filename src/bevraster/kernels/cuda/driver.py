@@ -33,10 +33,7 @@ def version() -> str:
 
 
 class Context:
-    """A device's primary context. Its methods are for use inside `with`.
-
-    A thread that has not used CUDA has no context, and any other may have another device's.
-    """
+    """A device's primary context."""
 
     def __init__(self, index: int) -> None:
         device, self._handle = c_int(), c_void_p()
@@ -52,16 +49,18 @@ class Context:
         self.architecture = 10 * attribute(_CAPABILITY_MAJOR) + attribute(_CAPABILITY_MINOR)
         self.multiprocessors = attribute(_MULTIPROCESSOR_COUNT)
 
-    def __enter__(self) -> None:
+    def _call(self, function: str, *arguments: object) -> None:
+        """A thread that has not used CUDA has no context, and any other may have another's."""
         _call("cuCtxPushCurrent_v2", self._handle)
-
-    def __exit__(self, *_: object) -> None:
-        _call("cuCtxPopCurrent_v2", byref(c_void_p()))
+        try:
+            _call(function, *arguments)
+        finally:
+            _call("cuCtxPopCurrent_v2", byref(c_void_p()))
 
     def load(self, image: bytes, name: str) -> c_void_p:
         module, function = c_void_p(), c_void_p()
-        _call("cuModuleLoadData", byref(module), image)
-        _call("cuModuleGetFunction", byref(function), module, name.encode())
+        self._call("cuModuleLoadData", byref(module), image)
+        self._call("cuModuleGetFunction", byref(function), module, name.encode())
         return function
 
     def launch(
@@ -69,22 +68,22 @@ class Context:
     ) -> None:
         arguments = (c_void_p * 1)(ctypes.addressof(argument))
         sizes = (blocks, 1, 1, threads, 1, 1, 0)
-        _call("cuLaunchKernel", function, *sizes, c_void_p(stream), arguments, None)
+        self._call("cuLaunchKernel", function, *sizes, c_void_p(stream), arguments, None)
 
     def is_capturing(self, stream: int) -> bool:
         status = c_int()
-        _call("cuStreamIsCapturing", c_void_p(stream), byref(status))
+        self._call("cuStreamIsCapturing", c_void_p(stream), byref(status))
         return bool(status.value)
 
     @functools.cached_property
     def own_stream(self) -> int:
         """Nobody else has this one, as they might one from torch's pool."""
         stream = c_void_p()
-        _call("cuStreamCreate", byref(stream), _STREAM_NON_BLOCKING)
+        self._call("cuStreamCreate", byref(stream), _STREAM_NON_BLOCKING)
         return stream.value or 0
 
     def finish_own_stream(self) -> None:
-        _call("cuStreamSynchronize", c_void_p(self.own_stream))
+        self._call("cuStreamSynchronize", c_void_p(self.own_stream))
 
 
 primary_context = functools.cache(Context)

@@ -34,7 +34,7 @@ def send_each(tensors: Sequence[torch.Tensor], device: torch.device) -> list[tor
     copies = [torch.empty(one.shape, dtype=one.dtype, device=device) for one in tensors]
     if copies:
         sizes, parts = [one.nbytes for one in tensors], [_as_bytes(one) for one in copies]
-        torch.split_with_sizes_copy(send_joined(tensors, device), sizes, out=parts)
+        torch._foreach_copy_(parts, send_joined(tensors, device).split(sizes))
     return copies
 
 
