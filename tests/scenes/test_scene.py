@@ -63,6 +63,7 @@ def spoilt(name, value):
         ({"classes": [0, 1, 4]}, "classes has 4"),
         ({"track_ids": ["a", "b", "a"]}, "track_ids has a twice"),
         ({"track_ids": [1, 2, 2.5]}, "track_ids has 2.5"),
+        ({"track_ids": [1, -1, 2]}, "track_ids has -1"),
         ({"ego": 3}, "ego must be an index"),
         ({"lights": np.zeros((12, 3))}, r"lights must have shape \(12, 2\)"),
         ({"lights": np.zeros((12, 2)), "map": None}, "lights .* need a map"),
@@ -92,6 +93,7 @@ def test_what_is_not_valid_may_hold_anything():
         ({"crosswalk": line(0)}, r"crosswalk\[0\] has shape \(2,\)"),
         ({"road_line": [line(0), line(np.nan)]}, r"road_line\[1\] has a point that is not finite"),
         ({"road_edge": [np.zeros((0, 2))]}, r"road_edge\[0\] has shape"),
+        ({"lane": None}, "lane must be a list"),
         ({"driveway": 3}, "driveway must be a list"),
         ({"lane_dividers": [1, 2, 3]}, "lane_dividers must have shape"),
         ({"lane_types": [0, 16]}, "lane_types has 16"),
@@ -148,6 +150,11 @@ def test_columns_may_have_any_names_and_tracks_may_have_names():
     sample = br.SceneDataset("semantic", made, extra_keys="agent")[1]
     assert (sample["source_track_id"], sample["scenario_id"]) == ("b", "a name " * 20)
     assert made.classes.tolist() == [0, 0, 2] and made.ego == 0
+
+
+def test_an_empty_label_does_not_count():
+    labels = [None, "", np.nan] * 11 + ["bike", "", "person"]
+    assert br.Scene.from_table(rows() | {"type": labels}).classes.tolist() == [1, 3, 2]
 
 
 def changed(column, value, row=4):

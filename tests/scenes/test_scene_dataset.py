@@ -184,6 +184,7 @@ def test_lyfts_map_is_found_above_the_scenes_or_is_none(zarr_path, memory_town):
     part = br.AgentDataset(small(), zarr_path, extra_keys="polylines").get_scene_dataset(1)
     assert part[0]["map_polyline_availabilities"].any()
     assert br.EgoDataset(small(), memory_town[1]).scene(0).map is None
+    assert br.SceneDataset(small(), scene(map=None)).scene(0).map is None
     with pytest.raises(ValueError, match="data root"):
         br.EgoDataset(small(), memory_town[1], extra_keys="polylines")
 

@@ -8,6 +8,8 @@ import torch
 from torch.utils.data import DataLoader, DistributedSampler
 
 import bevraster as br
+from bevraster.kernels.cuda import transfer
+from bevraster.loader import _move
 from tests.helpers import apply, batch_of, config, small
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -102,6 +104,20 @@ def test_an_error_in_the_next_batch_does_not_lose_this_one(streams):
     with pytest.raises(KeyError):
         run([{"value": torch.tensor(0)}, {}])
     assert log[-1] == "train 0 on main"
+
+
+def test_all_of_a_batch_goes_to_a_gpu_together(dataset, monkeypatch):
+    sends = []
+
+    def send_each(tensors, device):
+        sends.append(len(tensors))
+        return [tensor + 1 for tensor in tensors]
+
+    monkeypatch.setattr(transfer, "send_each", send_each)
+    given = batch_of(dataset, [3, 9])
+    moved, (name, nested) = _move((given, ["a", given["yaw"]]), torch.device("cuda", 0))
+    assert sends == [len(given) + 1] and name == "a" and torch.equal(nested, given["yaw"] + 1)
+    assert all(torch.equal(moved[key], value + 1) for key, value in given.items())
 
 
 def failing_collate(samples):

@@ -202,7 +202,7 @@ class BaseDataset(Dataset[Sample]):
         if (found := self._maps_in_use.get(number)) is None:
             tables = {name: rows_of(self._map_tables(), name, number) for name in MAP_TABLES}
             found = self._maps_in_use[number] = Map.from_tables(tables, int(scene["format"]))
-        return found
+        return found if len(found.tables["features"]) else None
 
     def _read_targets(self, places: Array, is_ego: bool) -> Targets:
         return gather_targets(self.scene_tables, places, self._config, is_ego)

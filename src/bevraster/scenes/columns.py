@@ -12,6 +12,7 @@ from bevraster.scenes.arguments import CLASS_NAMES, FARTHEST_M, read_codes, to_a
 from bevraster.scenes.tables import Label
 
 MAX_CELLS = 50_000_000  # frames times tracks
+_EMPTY = ["", "None", "<NA>", "nan"]  # what an empty cell becomes as text
 
 
 class IfPresent(str):
@@ -66,12 +67,7 @@ def to_arguments(
 
     classes = np.zeros(len(ids), np.int64)
     if "label" in columns:
-        name, labels = f"column {names.label!r}", columns["label"]
-        votes = np.zeros((len(ids), len(Label)), np.int64)
-        np.add.at(
-            votes, (track, read_codes(name, labels, labels.shape, len(Label), CLASS_NAMES)), 1
-        )
-        classes = votes.argmax(axis=1)
+        classes = _read_classes(f"column {names.label!r}", columns["label"], track, len(ids))
     position, velocity = spread("x", "y"), spread("vx", "vy")
     measured = motion.velocities_of(position, valid, step_time_s)
     velocity = np.where(np.isnan(velocity), measured, velocity)
@@ -119,15 +115,24 @@ def _read_columns(table: Any, names: Names) -> dict[str, Array]:
 
 
 def _read_numbers(name: str, column: Array, may_lack: bool) -> Array:
-    if column.dtype.kind in "OU":  # an empty cell may be None, pandas' NA or no text
+    if column.dtype.kind in "OU":
         texts = np.char.strip(column.astype(str))
-        column = np.where(np.isin(texts, ["", "None", "<NA>"]), "nan", texts)
+        column = np.where(np.isin(texts, _EMPTY), "nan", texts)
     numbers = to_array(f"column {name!r}", column, np.float64)
     wrong = ~(np.abs(numbers) < FARTHEST_M) & ~(np.isnan(numbers) & may_lack)
     if wrong.any():
         row = int(wrong.argmax())
         raise ValueError(f"column {name!r} is {numbers[row]} in row {row}; it must be finite")
     return numbers
+
+
+def _read_classes(name: str, column: Array, track: Array, tracks: int) -> Array:
+    """Each track's commonest, or "other" if all its cells are empty."""
+    is_given = ~np.isin(np.char.strip(column.astype(str)), _EMPTY)
+    labels = read_codes(name, column[is_given], (int(is_given.sum()),), len(Label), CLASS_NAMES)
+    votes = np.zeros((tracks, len(Label)), np.int64)
+    np.add.at(votes, (track[is_given], labels), 1)
+    return np.where(votes.any(axis=1), votes.argmax(axis=1), int(Label.OTHER))
 
 
 def _read_frames(name: str, column: Array) -> tuple[int, Array]:
@@ -153,7 +158,7 @@ def _read_tracks(name: str, column: Array) -> tuple[Array, Array]:
         column = np.char.strip(column.astype(str))
     is_empty = column != column
     if column.dtype.kind == "U":
-        is_empty = np.isin(column, ["", "None", "<NA>", "nan"])
+        is_empty = np.isin(column, _EMPTY)
     if is_empty.any():
         raise ValueError(f"column {name!r} is empty in row {is_empty.argmax()}")
     if column.dtype.kind == "f" and (column % 1 != 0).any():

@@ -16,6 +16,8 @@ _COLORS = np.array([Light.GREEN, Light.YELLOW, Light.RED])
 
 
 def read_pairs(given: Iterable[Any]) -> list[Pair]:
+    if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+        raise TypeError(f"lane must be a list of (left, right) pairs, not {type(given).__name__}")
     pairs = []
     for number, pair in enumerate(given):
         sides = read_lines(f"lane[{number}]", pair)
@@ -77,10 +79,11 @@ def in_order(features: Array, element: int) -> Array:
 
 
 def _lanes_and_outlines(features: Array) -> tuple[Array, Array]:
-    """A reader's map has two outlines for each lane, or none."""
+    """The outlines are each lane's two in turn, or none if they are not the lanes' own."""
     outlines = in_order(features, Element.LANE_OUTLINE)
     outlines = outlines[features["elements"][outlines] & int(Element.LANE) == 0]
-    return in_order(features, Element.LANE), outlines
+    lanes, joins = in_order(features, Element.LANE), in_order(features, Element.JOINS)
+    return lanes, outlines if len(joins) == len(lanes) == len(outlines) / 2 else outlines[:0]
 
 
 def with_own_signals(tables: Mapping[str, Array]) -> dict[str, Array]:
@@ -97,7 +100,7 @@ def from_tables(tables: Mapping[str, Array]) -> dict[str, Any]:
     features, points = tables["features"], tables["points"]["xy"]
     lanes, outlines = (features[rows] for rows in _lanes_and_outlines(features))
     firsts, counts, dividers = outlines["first"], outlines["count"], outlines["type"]
-    if len(outlines) != 2 * len(lanes):
+    if not len(outlines):
         counts = (lanes["count"] // 2).repeat(2)
         firsts = lanes["first"].repeat(2) + counts * np.tile(
             np.arange(2, dtype=np.uint32), len(lanes)

@@ -87,6 +87,8 @@ class Scene:
         yaw = _read_measure("yaw_rad", yaw_rad, {"TxA": shape}, present)
         size = _read_sizes(motion.USUAL_SIZES_M[labels] if size_m is None else size_m, present)
         ids, self._track_names = _read_track_ids(track_ids, agents)
+        if ego is not None and ids[ego] != -1 and -1 in ids:
+            raise ValueError("track_ids has -1, which stands for the ego, on another agent")
         if lights is not None:
             if map is None:
                 raise ValueError("lights are those of a map's lanes, so they need a map")

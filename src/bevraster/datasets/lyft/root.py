@@ -75,7 +75,8 @@ def _locate(root: Any, params: RasterParams, key: str) -> Path:
         return Path(root.require(params[key])).absolute()
     if root is None and not (root := os.environ.get(ROOT_VARIABLE)):
         raise ValueError(
-            f"Lyft's scenes bring no map: give the rasterizer a data root, or set {ROOT_VARIABLE}"
+            f"Lyft's map and aerial image are not in the scenes: "
+            f"give the rasterizer a data root, or set {ROOT_VARIABLE}"
         )
     if not isinstance(root, str | os.PathLike):
         raise TypeError(f"root must be a path or an l5kit DataManager, not {type(root).__name__}")
