@@ -1,20 +1,18 @@
 """Wraps a DataLoader so that its batches arrive on the device, drawn."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
-from bevraster.datasets.collate import IMAGE_KEY
-from bevraster.kernels.cuda import transfer
+from bevraster import nested
 from bevraster.kernels.devices import Device, best_device, resolve_device
+from bevraster.nested import Batch
 from bevraster.raster.canvas import to_window
 from bevraster.raster.geometry import GeometryBatch
 from bevraster.raster.renderer import Renderer
 from bevraster.resizing import ProgressiveResizing
-
-Batch = dict[str, Any]
 
 _RASTER_MATRICES = ("raster_from_world", "world_to_image", "raster_from_agent")
 _DRAW_OPTIONS = set(inspect.signature(Renderer.draw).parameters) - {
@@ -104,12 +102,12 @@ class RasterLoader:
         window = self._window
         if self._resizing is not None:
             window = self._resizing.window(self._camera, step, self._total_steps)
-        parts = _geometries(given)
+        parts = nested.find_geometries(given)
         if not parts:
             self._canvas.check(given)  # says what it lacks
         for part in parts:
             self._canvas.check(part)  # while the host can still see the values
-        keys = iter([_image_key(part) for part in parts])
+        keys = iter([nested.image_key(part) for part in parts])
         is_whole = window == self._canvas.window(1)
 
         def resize(part: Batch) -> Batch:
@@ -117,13 +115,13 @@ class RasterLoader:
             return part | {key: to_window(part[key], window) for key in matrices}
 
         def draw(part: Batch) -> Any:
-            if not _has_tables(part):
+            if not nested.has_tables(part):
                 return part
             image, key = self._canvas.draw(part, window, self.device, **self._options), next(keys)
             return part | {"image": image, key: image} if key else image
 
-        batch = _move(given if is_whole else _map_dicts(given, resize), self.device)
-        return _map_dicts(batch, draw)
+        batch = nested.move(given if is_whole else nested.map_dicts(given, resize), self.device)
+        return nested.map_dicts(batch, draw)
 
     def _draw_ahead(self, batches: Iterator[Any]) -> Iterator[Batch]:
         pending = self._start(batches, self.step)
@@ -142,7 +140,7 @@ class RasterLoader:
             return None
         # One stream for good: torch's allocator keeps its free memory by stream.
         side = self._side_stream = self._side_stream or torch.cuda.Stream(self.device)
-        if any(tensor.is_cuda for tensor in _tensors(given)):
+        if any(tensor.is_cuda for tensor in nested.find_tensors(given)):
             side.wait_stream(torch.cuda.current_stream(self.device))
         with torch.cuda.stream(side):
             return self._draw(given, step), side.record_event()
@@ -150,72 +148,6 @@ class RasterLoader:
     def _hand_over(self, batch: Batch, ready: Any) -> Batch:
         stream = torch.cuda.current_stream(self.device)
         stream.wait_event(ready)
-        for tensor in _tensors(batch):
+        for tensor in nested.find_tensors(batch):
             tensor.record_stream(stream)  # or the side stream could reuse it under the model
         return batch
-
-
-def _move(batch: Any, device: torch.device) -> Any:
-    """The batch on the device. All that can be joined goes there in one copy."""
-    if device.type != "cuda":
-        return _map_tensors(batch, torch.Tensor.cpu)
-    joinable = [tensor for tensor in _tensors(batch) if transfer.can_join(tensor)]
-    sent = iter(transfer.send_each(joinable, device))
-
-    def move(tensor: torch.Tensor) -> torch.Tensor:
-        if transfer.can_join(tensor):
-            return next(sent)
-        if tensor.is_cuda:  # the loader made it, on another stream
-            tensor.record_stream(torch.cuda.current_stream(tensor.device))
-        else:
-            tensor = tensor.pin_memory()
-        return tensor.to(device, non_blocking=True)
-
-    return _map_tensors(batch, move)
-
-
-def _walk(value: Any, on_tensor: Callable[[Any], Any], on_dict: Callable[[Batch], Any]) -> Any:
-    """A copy of nested containers, with these applied from the inside out."""
-    if isinstance(value, torch.Tensor):
-        return on_tensor(value)
-    if isinstance(value, Mapping):
-        return on_dict({key: _walk(item, on_tensor, on_dict) for key, item in value.items()})
-    if isinstance(value, list | tuple):
-        items = [_walk(item, on_tensor, on_dict) for item in value]
-        return getattr(value, "_make", type(value))(items)
-    return value
-
-
-def _map_tensors(value: Any, function: Callable[[Any], Any]) -> Any:
-    return _walk(value, function, lambda part: part)
-
-
-def _map_dicts(value: Any, function: Callable[[Batch], Any]) -> Any:
-    return _walk(value, lambda tensor: tensor, function)
-
-
-def _geometries(batch: Any) -> list[Batch]:
-    """The dicts in which `collate` has put tables."""
-    found: list[Batch] = []
-
-    def look(part: Batch) -> Batch:
-        if _has_tables(part):
-            found.append(part)
-        return part
-
-    _map_dicts(batch, look)
-    return found
-
-
-def _has_tables(part: Batch) -> bool:
-    return "raster_shape" in part and "vertices" in part
-
-
-def _image_key(part: Batch) -> str:
-    return bytes(part[IMAGE_KEY].tolist()).decode() if IMAGE_KEY in part else "image"
-
-
-def _tensors(batch: Any) -> list[torch.Tensor]:
-    found: list[torch.Tensor] = []
-    _map_tensors(batch, found.append)
-    return found

@@ -58,6 +58,7 @@ class Runner:
 
     def __call__(self, job, inputs, device):
         more = defines(Variant.of(job), self.architecture) if self.mode == "cuda" else ()
+        job.crowded_first = self.mode == "cuda" and job.line_count % 2 == 0  # both ways get tried
         size = job.batch * job.channels * job.height * job.width * job.element_bytes
         arrays = {name: tensor.numpy().tobytes() for name, tensor in inputs.items()}
         arrays["out"] = ctypes.string_at(job.out, size)

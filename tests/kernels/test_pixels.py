@@ -81,14 +81,23 @@ def test_crowds_of_polygons_in_few_colours_match_opencv(device, seed):
     assert_matches_opencv(Canvas(45, 45, CHANNELS, None), [calls], device)
 
 
-@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-def test_crowded_tiles_in_a_large_batch_are_drawn_like_the_rest(device, layout):
-    """On CUDA they have blocks of their own, at the start of the grid."""
+def with_crowds(quiet_samples):
     random = np.random.default_rng(0)
     knots = [random.integers(0, 9 * 512, (40, 2)).cumsum(axis=0) % (50 * 512) for _ in range(60)]
     crowded = [(1, FILL, 0x102030, knots[:3]), (1, LINE, 0xFF00FF, knots), (4, FILL, 3, knots[:1])]
-    samples = [crowded, *[crowded[2:]] * (500 if device == "cuda" else 2), crowded]
-    assert_matches_opencv(Canvas(104, 44, CHANNELS, None), samples, device, memory_format=layout)
+    return Canvas(104, 44, CHANNELS, None), [crowded, *[crowded[2:]] * quiet_samples, crowded]
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_crowded_tiles_in_a_large_batch_are_drawn_like_the_rest(device, layout):
+    """On CUDA they have blocks of their own, at the start of the grid."""
+    assert_matches_opencv(
+        *with_crowds(500 if device == "cuda" else 2), device, memory_format=layout
+    )
+
+
+def test_crowded_tiles_are_stored_once_under_sanitizers(sanitized):
+    assert_matches_opencv(*with_crowds(2), "cpu", memory_format=torch.channels_last)
 
 
 def test_the_last_of_many_hard_lines_wins_and_smooth_ones_blend_over_it(device):

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 
 import bevraster as br
 from bevraster.kernels.cuda import transfer
-from bevraster.loader import _move
+from bevraster.nested import move
 from tests.helpers import apply, batch_of, config, small
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -115,7 +115,7 @@ def test_all_of_a_batch_goes_to_a_gpu_together(dataset, monkeypatch):
 
     monkeypatch.setattr(transfer, "send_each", send_each)
     given = batch_of(dataset, [3, 9])
-    moved, (name, nested) = _move((given, ["a", given["yaw"]]), torch.device("cuda", 0))
+    moved, (name, nested) = move((given, ["a", given["yaw"]]), torch.device("cuda", 0))
     assert sends == [len(given) + 1] and name == "a" and torch.equal(nested, given["yaw"] + 1)
     assert all(torch.equal(moved[key], value + 1) for key, value in given.items())
 

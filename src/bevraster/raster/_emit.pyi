@@ -4,7 +4,7 @@ def emit(
     width: int,
     height: int,
     viewpoints: Array,
-    sources: list[tuple[Array, ...]],
+    maps: list[tuple[Array, ...]],
     strokes: Array,
     signals: Array,
     signal_ranges: Array,

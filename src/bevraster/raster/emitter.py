@@ -44,7 +44,7 @@ class Emitter:
             canvas.width,
             canvas.height,
             viewpoints,
-            [source.arrays() for source in (views.maps, *shapes)],
+            [maps.arrays() for maps in (views.maps, *shapes)],
             self._style.strokes,
             views.signals,
             views.signal_ranges * self._shows_lights,

@@ -17,7 +17,7 @@ from bevraster.scenes.tables import BoxFlag, Label
 
 PALETTE, TYPES = 64, 16
 STROKE = np.dtype(
-    [(name, "i4") for name in ("source", "element", "part", "channel", "style", "closed")]
+    [(name, "i4") for name in ("map", "element", "part", "channel", "style", "closed")]
     + [("lights", "i4"), ("tint", "i4"), ("formats", "i4"), ("palette", "i4", PALETTE)]
 )
 BOX_RULE = np.dtype(
@@ -70,7 +70,7 @@ _ROLES = {
 
 
 class Style:
-    """A stroke's source 0 is the map, and source i + 1 holds the user's shapes[i]."""
+    """A stroke's map 0 is the scene's, and map i + 1 holds the user's shapes[i]."""
 
     def __init__(self, cfg: Config, shapes: Sequence[str]) -> None:
         self.layers: list[tuple[Layer, slice]] = []  # each with its channels
@@ -104,7 +104,7 @@ class Style:
 
     def uses_map(self, format: str) -> bool:
         is_for = self.strokes["formats"] >> FORMATS.index(format) & 1
-        return bool(is_for[self.strokes["source"] == 0].any())
+        return bool(is_for[self.strokes["map"] == 0].any())
 
 
 def _check_shapes(shapes: Sequence[str], drawn: set[str]) -> None:
@@ -140,9 +140,9 @@ def _palette(stroke: Stroke) -> list[int]:
 
 def _stroke(stroke: Stroke, channel: int, shapes: Sequence[str]) -> tuple[object, ...]:
     if stroke.element in ELEMENTS:
-        source, (element, part) = 0, ELEMENTS[stroke.element]
+        which, (element, part) = 0, ELEMENTS[stroke.element]
     elif stroke.element in shapes:
-        source, element, part = 1 + shapes.index(stroke.element), Element.SHAPE, Part.WHOLE
+        which, element, part = 1 + shapes.index(stroke.element), Element.SHAPE, Part.WHOLE
     else:
         raise ValueError(
             f"raster_params.layers: the element {stroke.element!r} is neither on the map nor in "
@@ -158,7 +158,7 @@ def _stroke(stroke: Stroke, channel: int, shapes: Sequence[str]) -> tuple[object
     lights = sum(1 << Light[name.upper()] for name in set(stroke.lights))
     style = _LINE_STYLES[stroke.style]
     formats = sum(stroke.is_for(name) << place for place, name in enumerate(FORMATS))
-    head = source, element, part, channel, style, stroke.closed
+    head = which, element, part, channel, style, stroke.closed
     return *head, lights, tint, formats, _palette(stroke)
 
 

@@ -12,7 +12,7 @@ enum Part { WHOLE, JOINED, HALVES, CENTRE };
 enum Tint { BY_TYPE, BY_LIGHT_GROUPS, BY_DIRECTION };
 constexpr int PALETTE = 64, TYPES = 16;
 struct Stroke {
-  int source, element, part, channel, style, closed, lights, tint, formats;
+  int map, element, part, channel, style, closed, lights, tint, formats;
   int palette[PALETTE];  // by light and type, or by direction
 };
 
@@ -24,14 +24,14 @@ class MapEmitter {
             Span<u64> signals, Span<Stroke> strokes) {
     sample_ = sample, projector_ = &projector, first_row_ = tables_.lines.size();
     hits_.resize(maps.size());
-    for (size_t source = 0; source < maps.size(); ++source) {
+    for (size_t which = 0; which < maps.size(); ++which) {
       int wanted = 0;
       for (const Stroke& stroke : strokes)
-        wanted |= size_t(stroke.source) == source && applies(stroke) ? stroke.element : 0;
-      search(maps[source], wanted, signals, hits_[source]);
+        wanted |= size_t(stroke.map) == which && applies(stroke) ? stroke.element : 0;
+      search(maps[which], wanted, signals, hits_[which]);
     }
     for (const Stroke& stroke : strokes)
-      if (applies(stroke)) emit_stroke(stroke, maps.at(stroke.source), hits_[stroke.source]);
+      if (applies(stroke)) emit_stroke(stroke, maps.at(stroke.map), hits_[stroke.map]);
   }
 
  private:

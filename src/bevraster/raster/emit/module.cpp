@@ -51,7 +51,7 @@ using Agents = Recycler<int, AGENT_COLUMNS>;
 using Vertices = Recycler<Vertex, 2>;
 using Starts = Recycler<int, 3>;
 
-nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list sources_in,
+nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list maps_in,
                nb::handle strokes_in, nb::handle signals_in, nb::handle signal_ranges_in,
                nb::handle rules_in, nb::handle boxes_in, nb::handle box_ranges_in,
                nb::handle cosines_in, nb::handle sines_in) {
@@ -64,8 +64,8 @@ nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list sources
   const auto boxes = arrays.read<AgentBox>(boxes_in);
   const auto box_ranges = arrays.read<Range>(box_ranges_in);
   const auto cosines = arrays.read<float>(cosines_in), sines = arrays.read<float>(sines_in);
-  std::vector<BatchMaps> sources;
-  for (nb::handle source : sources_in) sources.push_back(arrays.read_maps(source));
+  std::vector<BatchMaps> batch_maps;
+  for (nb::handle one : maps_in) batch_maps.push_back(arrays.read_maps(one));
 
   Tables tables = {Lines::take(), Agents::take(), Vertices::take()};
   std::vector<int> starts = Starts::take();
@@ -73,11 +73,11 @@ nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list sources
   {
     nb::gil_scoped_release unlocked;
     MapEmitter map_emitter(tables);
-    std::vector<MapTables> maps(sources.size());
+    std::vector<MapTables> maps(batch_maps.size());
     const i64 frames = viewpoints.size ? box_ranges.size / viewpoints.size : 0;
     for (int sample = 0; sample < int(viewpoints.size); ++sample) {
       const Projector projector(viewpoints[sample], width, height);
-      for (size_t i = 0; i < maps.size(); ++i) maps[i] = sources[i].of(sample);
+      for (size_t i = 0; i < maps.size(); ++i) maps[i] = batch_maps[i].of(sample);
       map_emitter.emit(sample, projector, maps, part(signals, signal_ranges.at(sample)), strokes);
       int call = 0;
       for (const BoxRule& rule : rules) {
@@ -113,7 +113,7 @@ nb::dict describe() {
       BEV_FIELD(Viewpoint, centre), BEV_FIELD(Viewpoint, radius), BEV_FIELD(Viewpoint, dropout),
       BEV_FIELD(Viewpoint, seed), BEV_FIELD(Viewpoint, target), BEV_FIELD(Viewpoint, format);
   BEV_SIZE(Stroke);
-  BEV_FIELD(Stroke, source), BEV_FIELD(Stroke, element), BEV_FIELD(Stroke, part),
+  BEV_FIELD(Stroke, map), BEV_FIELD(Stroke, element), BEV_FIELD(Stroke, part),
       BEV_FIELD(Stroke, channel), BEV_FIELD(Stroke, style), BEV_FIELD(Stroke, closed),
       BEV_FIELD(Stroke, lights), BEV_FIELD(Stroke, tint), BEV_FIELD(Stroke, formats),
       BEV_FIELD(Stroke, palette);
