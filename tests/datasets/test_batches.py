@@ -178,7 +178,7 @@ def test_bad_indices_and_arguments_are_named(dataset, zarr_path):
         ({"agents_mask": everything[1:]}, "agents_mask must have one entry"),
         ({"agents_mask": everything}, "agents_mask chooses row .* fails filter_agents_threshold"),
         ({"min_frame_history": -1}, "min_frame_history"),
-        ({"transform": print}, "transform"),
+        ({"transform": "flip"}, "transform"),
         ({"rasterizer": "semantic"}, "rasterizer"),
         ({"perturbation": object()}, "perturbation"),
     ):

@@ -100,7 +100,8 @@ namespace emulator {
 static unsigned blocks_of(const bev::Job& job) {
   const auto tiles = [](int size, int tile) { return unsigned(size + tile - 1) / tile; };
   return job.batch * tiles(job.width, bev::TILE_SIDE) * tiles(job.height, bev::TILE_SIDE) *
-         tiles(job.channels, bev::TILE_CHANNELS) * (1 + job.crowded_first);
+             tiles(job.channels, bev::TILE_CHANNELS) +
+         job.late_tiles;
 }
 
 static void run_block(const bev::Job& job, unsigned block) {

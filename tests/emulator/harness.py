@@ -58,7 +58,8 @@ class Runner:
 
     def __call__(self, job, inputs, device):
         more = defines(Variant.of(job), self.architecture) if self.mode == "cuda" else ()
-        job.crowded_first = self.mode == "cuda" and job.line_count % 2 == 0  # both ways get tried
+        if self.mode == "cuda" and job.line_count % 2 == 0:  # so that both ways get tried
+            job.late_tiles = job.batch * -(-job.width // 32) * -(-job.height // 32) * 3 // 4
         size = job.batch * job.channels * job.height * job.width * job.element_bytes
         arrays = {name: tensor.numpy().tobytes() for name, tensor in inputs.items()}
         arrays["out"] = ctypes.string_at(job.out, size)

@@ -39,8 +39,8 @@ struct Job {
   int image_height, image_width;
   int element_bytes;
   int channels_last;
-  int overlay;        // hard lines only, in whole pixels, each colour stored straight into `out`
-  int crowded_first;  // for CUDA alone; see schedule.h
+  int overlay;     // hard lines only, in whole pixels, each colour stored straight into `out`
+  int late_tiles;  // for CUDA alone; see schedule.h
 };
 
 struct Rows {

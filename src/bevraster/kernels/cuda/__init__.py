@@ -10,6 +10,8 @@ from bevraster.kernels.job import CONSTANTS, Inputs, Job
 
 TILE_SIDE, TILE_CHANNELS, THREADS = 32, 32, 32  # as in tile.h
 _RESIDENT_BLOCKS = 20  # as in draw.cu
+# Looking ahead at a tile costs time, so it pays only for those that start near the end.
+_LATE_WAVES = 1.5
 
 
 def run(job: Job, inputs: Inputs, device: torch.device) -> None:
@@ -22,11 +24,12 @@ def run(job: Job, inputs: Inputs, device: torch.device) -> None:
 
 
 def _plan_grid(job: Job, context: driver.Context) -> int:
-    """Returns the number of blocks. Crowded tiles go first if not all tiles can start at once."""
+    """Returns the number of blocks; see schedule.h."""
     tiles = -(-job.width // TILE_SIDE) * -(-job.height // TILE_SIDE)
     tiles *= job.batch * -(-job.channels // TILE_CHANNELS)
-    job.crowded_first = not job.overlay and tiles > _RESIDENT_BLOCKS * context.multiprocessors
-    return tiles * (1 + job.crowded_first)
+    wave = _RESIDENT_BLOCKS * context.multiprocessors
+    job.late_tiles = 0 if job.overlay else max(min(tiles - wave, int(_LATE_WAVES * wave)), 0)
+    return tiles + job.late_tiles
 
 
 def _point_at(

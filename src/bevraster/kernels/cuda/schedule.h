@@ -1,8 +1,8 @@
 // Stage 0: decides what a block draws, if anything.
 //
 // A junction's tile is several times the work of most, and one that starts last holds up the batch.
-// So with `crowded_first` the grid goes over the tiles twice. In the first half only the blocks of
-// crowded tiles draw, and in the second half only the others.
+// So the grid begins with a second block for each of the last `late_tiles`. That block draws its
+// tile if it is crowded, and the usual block draws it if not.
 #pragma once
 
 #include "search.h"
@@ -43,11 +43,12 @@ BEV_FN bool is_crowded(const Job& job, const Tile& tile, Rows lines) {
 
 // False if the block has nothing to draw. `rows` are the sample's.
 BEV_FN bool find_work(const Job& job, Tile& tile, Rows (&rows)[2]) {
-  const u32 first_half = job.crowded_first ? gridDim.x / 2 : 0;
-  const bool is_early = blockIdx.x < first_half;
-  tile = tile_numbered(job, is_early ? blockIdx.x : blockIdx.x - first_half);
+  const u32 tiles = gridDim.x - job.late_tiles, first_late = tiles - job.late_tiles;
+  const bool is_early = blockIdx.x < u32(job.late_tiles);
+  const u32 number = is_early ? first_late + blockIdx.x : blockIdx.x - job.late_tiles;
+  tile = tile_numbered(job, number);
   find_sample(job, tile.sample, rows);
-  return !job.crowded_first || is_crowded(job, tile, rows[LINES]) == is_early;
+  return number < first_late || is_crowded(job, tile, rows[LINES]) == is_early;
 }
 
 }  // namespace bev
