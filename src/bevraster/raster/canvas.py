@@ -70,8 +70,8 @@ class Canvas:
         arguments = operators.Arguments(
             *tables,
             batch["raster_shape"],
-            self.imagery.pixels() if self.imagery else None,
-            batch["image_from_raster"].detach() if self.imagery else None,
+            None if self.imagery is None else self.imagery.pixels(),
+            None if self.imagery is None else batch["image_from_raster"].detach(),
             per_channel("mean", mean),
             per_channel("std", std),
             self._channels_text,
@@ -91,7 +91,7 @@ class Canvas:
             out = _checked_out(out, shape, device, dtype, memory_format)
             operators.draw_into(out, *arguments)
             return out
-        dtype = dtype or torch.float32
+        dtype = torch.float32 if dtype is None else dtype
         output.check_dtype("draw", dtype)
         place = default_device(tables.lines.device) if device is None else parse_device(device)
         return operators.draw(shape, dtype, place, memory_format == torch.channels_last, *arguments)
@@ -106,14 +106,14 @@ class Canvas:
             from bevraster.raster.compiling import read_tables_as_dynamic
 
             read_tables_as_dynamic(batch)
-        for key in (*_KEYS, "image_from_raster") if self.imagery else _KEYS:
+        for key in _KEYS if self.imagery is None else (*_KEYS, "image_from_raster"):
             if key not in batch:
                 raise ValueError(
                     f"batch has no {key!r}; build the dataset with this GPURasterizer, and give "
                     "the DataLoader collate_fn=bevraster.collate"
                 )
         batch_size = check_tensor("raster_shape", batch["raster_shape"], ("B", 3)).shape[0]
-        if self.imagery:
+        if self.imagery is not None:
             matrices = batch["image_from_raster"]
             if check_tensor("image_from_raster", matrices, (batch_size, 3, 3)).is_complex():
                 raise TypeError("image_from_raster must hold real numbers")

@@ -41,7 +41,7 @@ class Renderer(ABC):
 
     @property
     def canvas(self) -> Canvas:
-        return self._made_canvas or self.prepare()
+        return self.prepare() if self._made_canvas is None else self._made_canvas
 
     def prepare(self) -> Canvas:
         """Loads the aerial image if the style has one, so that a bad file does not wait."""
@@ -122,7 +122,11 @@ class Renderer(ABC):
     def _can_be_traced(self) -> bool:
         """False while `draw` would still have to read an aerial image."""
         canvas = self._made_canvas
-        return CAN_COMPILE and canvas is not None and (not canvas.imagery or canvas.imagery.is_read)
+        return (
+            CAN_COMPILE
+            and canvas is not None
+            and (canvas.imagery is None or canvas.imagery.is_read)
+        )
 
     def _make_canvas(self, imagery: Imagery | None) -> Canvas:
         return Canvas(*self.cfg.raster_params.raster_size, self.style.channels, imagery)
