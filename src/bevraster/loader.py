@@ -8,6 +8,7 @@ import torch
 
 from bevraster import nested
 from bevraster.kernels.devices import Device, best_device, resolve_device
+from bevraster.messages import warn
 from bevraster.nested import Batch
 from bevraster.raster.canvas import to_window
 from bevraster.raster.geometry import GeometryBatch
@@ -118,7 +119,9 @@ class RasterLoader:
             if not nested.has_tables(part):
                 return part
             image, key = self._canvas.draw(part, window, self.device, **self._options), next(keys)
-            return part | {"image": image, key: image} if key else image
+            if key in part:
+                warn(f"the batch already has a key {key!r}, which the drawn rasters replace")
+            return {"image": image} | part | {key: image} if key else image
 
         batch = nested.move(given if is_whole else nested.map_dicts(given, resize), self.device)
         return nested.map_dicts(batch, draw)

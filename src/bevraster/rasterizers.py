@@ -30,9 +30,7 @@ class _RootedRenderer(Renderer):
         frames, agents, faces, agent = arguments
         threshold = self.cfg.raster_params.filter_agents_threshold
         tables = self.data_root.map_for(self.style)
-        return self.emit(
-            from_history(frames, agents, faces, agent, self.style.frames, threshold, tables)
-        )
+        return self.emit(from_history(frames, agents, faces, agent, self.style, threshold, tables))
 
 
 class GPURasterizer(_RootedRenderer):

@@ -1,9 +1,11 @@
 """The `bevraster` command."""
 
 import sys
+import warnings
 
 import click
 
+from bevraster.cli.cache import cache
 from bevraster.cli.demo import demo, generate
 from bevraster.cli.doctor import doctor
 from bevraster.cli.scenes import prepare, render
@@ -11,7 +13,7 @@ from bevraster.cli.scenes import prepare, render
 _EXPECTED = (ImportError, MemoryError, OSError, RuntimeError, ValueError)
 
 
-@click.group(commands=[demo, doctor, generate, prepare, render])
+@click.group(commands=[cache, demo, doctor, generate, prepare, render])
 @click.version_option(package_name="bevraster")
 def commands() -> None:
     """Bird's-eye rasters for motion prediction."""
@@ -19,6 +21,7 @@ def commands() -> None:
 
 def main() -> None:
     """Any error that a user can cause is one line, and a non-zero exit."""
+    warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
     try:
         sys.exit(commands(prog_name="bevraster", standalone_mode=False))
     except click.Abort:

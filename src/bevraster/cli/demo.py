@@ -96,7 +96,7 @@ def demo(
         loader = DataLoader(
             dataset, batch_size, sampler=sampler, num_workers=workers, collate_fn=collate
         )
-        model = _small_model(rasterizer.num_channels(), cfg.model_params.future_num_frames)
+        model = _small_model(rasterizer.num_channels(), cfg.model_params.reach()[1])
         model.to(place, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimizer = torch.optim.Adam(model.parameters(), 3e-3)
 

@@ -12,7 +12,7 @@ from bevraster.folders import cache_folder
 from bevraster.kernels import _cpu
 from bevraster.kernels.cuda import driver, nvrtc
 
-_PACKAGES = ("bevraster", "torch", "numpy", "zarr", "protobuf", "pyarrow", "l5kit")
+_PACKAGES = ("bevraster", "torch", "numpy", "numcodecs", "protobuf", "pyarrow", "l5kit")
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """The commands that take a user's scenes, in any of the three formats."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,19 @@ import click
 
 from bevraster.arrays import Array
 from bevraster.configs.config import Config
+from bevraster.configs.layers import AgentLayer
 from bevraster.configs.load import load_config
-from bevraster.datasets import cache
 from bevraster.datasets.base import BaseDataset
+from bevraster.datasets.cache.folder import version_folder
+from bevraster.datasets.cache.mapped import MappedTables
 from bevraster.datasets.collate import collate
 from bevraster.datasets.formats import recognise
 from bevraster.datasets.index import index
-from bevraster.datasets.lyft.root import ROOT_VARIABLE, find_root
+from bevraster.datasets.lyft.root import ROOT_VARIABLE, DataRoot, find_root
+from bevraster.datasets.plan import plan_files
+from bevraster.datasets.reader import FileReader
 from bevraster.datasets.samples import OutOfRange
+from bevraster.messages import warn
 from bevraster.pictures import IMAGE_SUFFIXES, VIDEO_CODECS, check_output, show_batch, write_video
 from bevraster.rasterizers import GPURasterizer
 from bevraster.scenes.tables import rows_of
@@ -31,25 +37,54 @@ _scenes = click.argument("scenes", type=UserPath())
 _config = click.option(
     "--config", default="semantic", show_default=True, help="A YAML file, or a preset's name."
 )
+_root = click.option("--root", type=UserPath(), help="Lyft's data root, if it is not above SCENES.")
 
 
 @click.command()
 @_scenes
 @_config
 @click.option("--workers", default=1, help="Processes that read Argoverse 2 or Waymo files.")
-def prepare(scenes: Path, config: str, workers: int) -> None:
-    """Build the index of SCENES ahead of time, in the cache folder."""
+@click.option("--tracks", multiple=True, help="Choose these samples too, besides the default ones.")
+@click.option("--skip-damaged", is_flag=True, help="Go on without files that cannot be read.")
+@_root
+def prepare(
+    scenes: Path,
+    config: str,
+    workers: int,
+    tracks: tuple[str, ...],
+    skip_damaged: bool,
+    root: Path | None,
+) -> None:
+    """Build all that training on SCENES needs, in the cache folder, which may then be read-only."""
     cfg, kind = load_config(config), recognise(scenes)
-    if not kind.needs_root:
-        index(kind.reader(scenes), workers)  # type: ignore[call-arg]
-    dataset = kind.open(cfg, scenes)
+    rasterizer = _prepare_lyft(cfg, scenes, root) if kind.needs_root else None
+    if issubclass(kind.reader, FileReader) and workers > 1:
+        with warnings.catch_warnings(action="ignore"):  # the dataset gives them
+            index(plan_files(kind.reader(), scenes), skip_damaged, workers)
+    dataset = kind.open(cfg, scenes, rasterizer, skip_damaged=skip_damaged)
+    for choice in tracks:
+        kind.open(cfg, scenes, rasterizer, skip_damaged=skip_damaged, tracks=choice)
     tables = dataset.scene_tables
-    assert isinstance(tables, cache.Entry)
-    size = sum(table.nbytes for table in tables.values())
+    assert isinstance(tables, MappedTables)
     click.echo(
         f"{len(tables['scenes']):,} scenes, {len(dataset):,} samples; "
-        f"the index takes {size / 1e6:,.1f} MB in {tables.folder}"
+        f"the index takes {tables.bytes / 1e6:,.1f} MB in {version_folder()}"
     )
+
+
+def _prepare_lyft(cfg: Config, scenes: Path, root: Path | None) -> GPURasterizer | None:
+    """Indexes the map. A rasterizer is returned if the index depends on what it draws."""
+    try:
+        DataRoot(root or find_root(scenes, cfg.raster_params), cfg.raster_params).map()
+    except (FileNotFoundError, ValueError) as error:
+        if root is not None:
+            raise
+        warn(f"the map is not prepared, since no sound one was found (see --root): {error}")
+    boxes = [layer for layer in cfg.raster_params.layers or () if isinstance(layer, AgentLayer)]
+    if not any("other" in (layer.classes or ()) for layer in boxes):
+        return None
+    only_boxes = cfg.raster_params.model_copy(update={"layers": tuple(boxes)})
+    return GPURasterizer(cfg.model_copy(update={"raster_params": only_boxes}))
 
 
 @click.command()
@@ -61,7 +96,7 @@ def prepare(scenes: Path, config: str, workers: int) -> None:
     help="Lyft: ego (default) or agents. Argoverse 2: focal (default), scored, all or ego. "
     "Waymo: to_predict (default), objects_of_interest, all or ego.",
 )
-@click.option("--root", type=UserPath(), help="Lyft's data root, if it is not above SCENES.")
+@_root
 @click.option("-o", "--output", type=UserPath(), required=True, help=".png, .jpg, .mp4 or .avi")
 def render(
     scenes: Path,
@@ -86,10 +121,10 @@ def render(
 
     samples = [dataset[index] for index in indices or (0,)]
     if is_video:
-        size, fps = cfg.raster_params.raster_size, 1 / cfg.model_params.step_time
+        size, fps = cfg.raster_params.needed("raster_size"), 1 / cfg.model_params.step_time
         count = write_video(output, _follow(dataset, samples[0]), size, fps)
         click.echo(
-            f"Wrote {count} frames at {cfg.raster_params.pixel_size[0]} m a pixel to {output}"
+            f"Wrote {count} frames at {rasterizer.camera.pixel_size_m} m a pixel to {output}"
         )
     else:
         show_batch(collate(samples), rasterizer, output, max_samples=len(samples))

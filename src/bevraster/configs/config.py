@@ -7,7 +7,14 @@ from importlib import resources
 from typing import Annotated, Any, Self
 
 import yaml
-from pydantic import BeforeValidator, Field, TypeAdapter, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from bevraster.configs.layers import MAX_HISTORY, AgentLayer, Layer, MapLayer, listed
 from bevraster.configs.section import Number, Section, Whole, suggest
@@ -26,6 +33,7 @@ def _pair(given: Any) -> Any:
 
 
 Side = Annotated[Whole, Field(ge=1, le=MAX_SIDE)]
+History = Annotated[Whole, Field(ge=0, le=MAX_HISTORY)]
 Metres = Annotated[Number, Field(ge=1e-6, le=1e6)]
 
 
@@ -35,37 +43,36 @@ def _styles() -> dict[str, tuple[Layer, ...]]:
     return TypeAdapter(dict[str, tuple[Layer, ...]]).validate_python(yaml.safe_load(text))
 
 
-def _style(map_type: str) -> tuple[Layer, ...]:
-    if map_type not in _styles():
-        raise ValueError(f"{map_type!r} is not a map_type; {suggest(map_type, _styles())}")
+def _is_style(map_type: object) -> bool:
+    return isinstance(map_type, str) and map_type in _styles()
+
+
+def _style(map_type: Any, key: str = "") -> tuple[Layer, ...]:
+    if not _is_style(map_type):
+        hint = suggest(str(map_type), _styles())
+        raise ValueError(f"{key}{map_type!r} is not a map_type; {hint}")
     return _styles()[map_type]
 
 
 class RasterParams(Section):
-    raster_size: Annotated[tuple[Side, Side], BeforeValidator(_pair)]  # width, height
-    pixel_size: Annotated[tuple[Metres, Metres], BeforeValidator(_pair)]
+    raster_size: Annotated[tuple[Side, Side], BeforeValidator(_pair)] | None = None  # width, height
+    pixel_size: Annotated[tuple[Metres, Metres], BeforeValidator(_pair)] | None = None
     ego_center: Annotated[tuple[Number, Number], BeforeValidator(_pair)] = (0.25, 0.5)
     set_origin_to_bottom: bool = False  # what l5kit's files from before this key meant
-    map_type: str = "py_semantic"
+    map_type: Any = "py_semantic"  # a project with its own rasterizer has its own
     layers: Annotated[tuple[Layer, ...], Field(min_length=1)] | None = None
     filter_agents_threshold: Number = Field(default=0.5, le=1)  # below 0, every row passes
     disable_traffic_light_faces: bool = False
-    semantic_map_key: str = "semantic_map/semantic_map.pb"
-    satellite_map_key: str = "aerial_map/aerial_map.png"
-    dataset_meta_key: str = "meta.json"
+    semantic_map_key: str | None = "semantic_map/semantic_map.pb"
+    satellite_map_key: str | None = "aerial_map/aerial_map.png"
+    dataset_meta_key: str | None = "meta.json"
 
     @field_validator("pixel_size")
     @classmethod
-    def _check_square(cls, size: tuple[float, float]) -> tuple[float, float]:
-        if size[0] != size[1]:
+    def _check_square(cls, size: tuple[float, float] | None) -> tuple[float, float] | None:
+        if size is not None and size[0] != size[1]:
             raise ValueError(f"pixels must be square, not {size[0]} by {size[1]} m")
         return size
-
-    @field_validator("map_type")
-    @classmethod
-    def _check_map_type(cls, map_type: str) -> str:
-        _style(map_type)
-        return map_type
 
     @field_validator("layers", mode="before")
     @classmethod
@@ -80,8 +87,8 @@ class RasterParams(Section):
 
 
 class ModelParams(Section):
-    history_num_frames: Whole = Field(ge=0, le=MAX_HISTORY)
-    future_num_frames: Whole = Field(ge=0, le=10_000)
+    history_num_frames: History | None = None
+    future_num_frames: Annotated[Whole, Field(ge=0, le=10_000)] | None = None
     step_time: Number = Field(default=0.1, ge=1e-6)
     render_ego_history: bool = True
     # The keys of l5kit's files from 2020.
@@ -90,10 +97,15 @@ class ModelParams(Section):
     history_delta_time: Number | None = None
     future_delta_time: Number | None = None
 
+    def reach(self) -> tuple[int, int]:
+        """The frames of history and of future that a sample has."""
+        return self.needed("history_num_frames"), self.needed("future_num_frames")
+
     @field_validator("history_step_size", "future_step_size")
     @classmethod
-    def _refuse_steps(cls, step: int) -> int:
-        if step != 1:
+    def _refuse_steps(cls, step: int, about: ValidationInfo) -> int:
+        frames = about.data.get(str(about.field_name).replace("step_size", "num_frames"))
+        if step != 1 and frames:
             raise ValueError(
                 f"must be 1, not {step}, which l5kit 1.5.0 would ignore; "
                 "to draw a sparse history, give an agents layer its `frames`"
@@ -102,32 +114,34 @@ class ModelParams(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _take_step_time_from_delta_times(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or "step_time" in given:
+    def _fill_in_from_other_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
             return given
-        keys = ["future_delta_time"]
+        implied: dict[str, Any] = {}
+        keys = ["future_delta_time"]  # the targets' comes first, where they differ
         if str(given.get("history_num_frames")) != "0":
             keys.append("history_delta_time")
-        try:
-            times = {float(given[key]) for key in keys if given.get(key) is not None}
-        except (TypeError, ValueError):
-            return given  # the field's own check names the key
-        if len(times) > 1:
-            raise ValueError("history_delta_time and future_delta_time differ; set step_time")
-        return {**given, "step_time": times.pop()} if times else given
+        if times := [given[key] for key in keys if given.get(key) is not None]:
+            implied["step_time"] = times[0]
+        # l5kit's vector datasets read as far back as the longer of these two.
+        lengths = [given.get(f"history_num_frames_{who}") for who in ("ego", "agents")]
+        if lengths := [length for length in lengths if isinstance(length, int)]:
+            implied["history_num_frames"] = max(lengths)
+        return given | {key: value for key, value in implied.items() if key not in given}
 
 
 class Config(Section):
     """A checked, frozen l5kit config. It reads both ways: `cfg.a.b` and `cfg["a"]["b"]`."""
 
     format_version: Whole = 4
-    raster_params: RasterParams
-    model_params: ModelParams
+    raster_params: RasterParams = RasterParams()
+    model_params: ModelParams = ModelParams()
 
     @property
     def layers(self) -> tuple[Layer, ...]:
         """The raster's layers: those listed, or else those of the map_type."""
-        return self.raster_params.layers or _style(self.raster_params.map_type)
+        params = self.raster_params
+        return params.layers or _style(params.map_type, "config: raster_params.map_type: ")
 
     def to_dict(self) -> dict[str, Any]:
         """A plain, editable copy, which every function that takes a config accepts."""
@@ -142,8 +156,12 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
-        channels = sum(len(channel_suffixes(self, layer)) for layer in self.layers)
-        width, height = self.raster_params.raster_size
+        params = self.raster_params
+        if params.raster_size is None or not (params.layers or _is_style(params.map_type)):
+            return self  # none of our rasterizers will take it
+        history = self.model_params.history_num_frames or 0
+        channels = sum(len(channel_suffixes(layer, history)) for layer in self.layers)
+        width, height = params.raster_size
         if channels > MAX_CHANNELS:
             raise ValueError(
                 f"layers and history_num_frames make {channels} channels; "
@@ -157,14 +175,14 @@ class Config(Section):
         return self
 
 
-def frames_of(cfg: Config, layer: AgentLayer) -> tuple[int, ...]:
-    return layer.frames or tuple(range(cfg.model_params.history_num_frames + 1))
+def frames_of(layer: AgentLayer, history: int) -> tuple[int, ...]:
+    return layer.frames or tuple(range(history + 1))
 
 
-def channel_suffixes(cfg: Config, layer: Layer) -> list[str]:
+def channel_suffixes(layer: Layer, history: int) -> list[str]:
     """What follows the layer's name in the name of each of its channels."""
     if isinstance(layer, AgentLayer):
-        return [f".t-{frame}" for frame in frames_of(cfg, layer)]
+        return [f".t-{frame}" for frame in frames_of(layer, history)]
     return [""] if isinstance(layer, MapLayer) and layer.depth == 1 else [".r", ".g", ".b"]
 
 

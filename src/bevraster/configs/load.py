@@ -44,9 +44,12 @@ def load_config(source: ConfigLike) -> Config:
     if not isinstance(given, dict):
         raise ValueError(f"{name}: expected the sections raster_params and model_params")
     try:
-        return Config.model_validate(given)
+        cfg = Config.model_validate(given)
     except ValidationError as error:
         raise ValueError(f"{name}: {_describe(error)}") from None
+    if not given.keys() & {"raster_params", "model_params"}:
+        raise ValueError(f"{name}: expected the sections raster_params and model_params")
+    return cfg
 
 
 def _read(path: Path) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic.alias_generators import to_snake
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -64,6 +65,12 @@ class Section(BaseModel):
                 if likeness >= (0.9 if ours in given else 0.8) and spelling not in _COMMON_KEYS:
                     raise ValueError(f"unknown key {key!r}; did you mean {ours!r}?")
         return given
+
+    def needed(self, key: str) -> Any:
+        """A key that a config may lack, for as long as nothing uses it."""
+        if self[key] is None:
+            raise ValueError(f"config: {to_snake(type(self).__name__)}.{key}: is missing")
+        return self[key]
 
     def _entries(self) -> dict[str, Any]:
         return {**self.__dict__, **(self.model_extra or {})}

@@ -1,5 +1,6 @@
 """What the datasets of every format share."""
 
+import functools
 import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,13 +10,19 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from bevraster.arrays import Array, take
+from bevraster.arrays import Array, starts_of
+from bevraster.configs.config import RasterParams
 from bevraster.configs.load import ConfigLike, load_config
+from bevraster.datasets.agreement import choose_camera
+from bevraster.datasets.cache.mapped import MappedTables
 from bevraster.datasets.extra_keys import ExtraKeys
 from bevraster.datasets.gather import Targets, gather_boxes, gather_targets
 from bevraster.datasets.joined import Joined
 from bevraster.datasets.keys import Keys, make_keys
+from bevraster.datasets.prefetch import prefetch_batch, prefetch_scene
 from bevraster.datasets.samples import OutOfRange, Samples, check_index, read_indices
+from bevraster.datasets.selection import Selection
+from bevraster.messages import warn
 from bevraster.raster.augmentation import (
     Augmentation,
     SampleFunction,
@@ -30,15 +37,28 @@ from bevraster.scenes.map_tables import MAP_TABLES, BatchMaps
 from bevraster.scenes.scene import Scene
 from bevraster.scenes.tables import (
     ABSENT,
+    SCENE_TABLES,
     BoxFlag,
     SceneTables,
+    count_rows,
     find_boxes,
+    find_track,
     make_places,
     rows_of,
     rows_of_scene,
 )
 
 Sample = dict[str, Any]
+
+_ANY_CAMERA = Camera(RasterParams(raster_size=(1, 1), pixel_size=(1, 1)))  # where no key shows it
+_INSTEAD = "pass transform=, a function of the sample, or override get_frame"
+# What l5kit's datasets let a program replace, and ours would not notice.
+_NOT_REPLACEABLE = {
+    "sample_function": f"samples are built a batch at a time; {_INSTEAD}",
+    "_get_sample_function": f"samples are built a batch at a time; {_INSTEAD}",
+    "mask_indices": "pass agents_mask=",
+    "cfg": "build a new dataset",
+}
 
 
 class Options(TypedDict, total=False):
@@ -51,8 +71,9 @@ class Options(TypedDict, total=False):
 
 
 class BaseDataset(Dataset[Sample]):
+    cfg: ConfigLike
     scene_tables: SceneTables
-    _selection: SceneTables  # "places", and where each scene's begin
+    _selection: Selection
     _takes_any_rasterizer = False  # l5kit's own, or a user's with the same call
     _is_ego = False  # every sample is of the ego vehicle
 
@@ -67,32 +88,53 @@ class BaseDataset(Dataset[Sample]):
         max_polylines: int = 128,
     ) -> None:
         self._config = load_config(cfg)
-        self.cfg = cfg if isinstance(cfg, Mapping) else self._config
-        self.rasterizer, self.transform = rasterizer, transform
+        self._config.model_params.reach()  # names a key that is missing
+        vars(self)["cfg"] = cfg if isinstance(cfg, Mapping) else self._config
         self._extra_keys = ExtraKeys(extra_keys, max_neighbours, max_polylines)
         self._maps_in_use: weakref.WeakValueDictionary[int, Map] | None = None
-        augments = isinstance(transform, Transform)
-        if not (transform is None or augments or is_sample_function(transform)):
+        if not (
+            transform is None or isinstance(transform, Transform) or is_sample_function(transform)
+        ):
             raise TypeError(
                 "transform must come from bevraster.transforms, or be a function of a sample, "
                 f"not {transform!r}"
             )
-        is_ours = isinstance(rasterizer, Renderer)
+        self.transform, self.rasterizer = transform, rasterizer
+        self._rank = _current_rank()
+        for name in _NOT_REPLACEABLE:
+            if hasattr(type(self), name):
+                warn(f"{type(self).__name__}.{name} is never used: {_NOT_REPLACEABLE[name]}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "rasterizer":
+            self._adopt(value)
+        elif name in _NOT_REPLACEABLE and not self._is_no_change(name, value):
+            warn(f"assigning a dataset's {name} has no effect: {_NOT_REPLACEABLE[name]}")
+        super().__setattr__(name, value)
+
+    def _is_no_change(self, name: str, value: Any) -> bool:
+        """Subclasses often store the config that they pass on."""
+        return name == "cfg" and ("cfg" not in vars(self) or value is self.cfg)
+
+    def _adopt(self, rasterizer: Any) -> None:
+        if "_config" not in vars(self):
+            return  # a subclass has stored it before calling __init__
         may_call = self._takes_any_rasterizer and hasattr(rasterizer, "rasterize")
-        if not is_ours and rasterizer is not None and not (may_call and not augments):
+        may_call &= not isinstance(self.transform, Transform)
+        if not (rasterizer is None or isinstance(rasterizer, Renderer) or may_call):
             raise TypeError(
                 f"rasterizer must be one of bevraster's or None, not {type(rasterizer).__name__}; "
                 "another l5kit rasterizer works only on Lyft's data, with no transform"
             )
-        self._camera = rasterizer.camera if is_ours else Camera(self._config.raster_params)
-        self._rank = _current_rank()
+        self._camera = choose_camera(self._config.raster_params, rasterizer)
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is in no process group, so it is told its rank.
-        return {**self.__dict__, "_rank": _current_rank(self._rank), "_maps_in_use": None}
+        state = {**self.__dict__, "_rank": _current_rank(self._rank), "_maps_in_use": None}
+        return {key: value for key, value in state.items() if key != "_first_frames"}
 
     def __len__(self) -> int:
-        return len(self._selection["places"])
+        return int(self._scene_starts()[-1])
 
     def __add__(self, other: Dataset[Any]) -> Joined:
         return Joined([self, other])
@@ -115,17 +157,19 @@ class BaseDataset(Dataset[Sample]):
             return [self[index] for index in indices]
         return self._make_samples(self._locate(indices), self._is_ego)
 
-    def get_frame(self, scene_index: int, state_index: int, track_id: int | None = None) -> Sample:
-        """The sample of one track, or of the ego vehicle, at any frame of a scene."""
+    def get_frame(
+        self, scene_index: int, state_index: int, track_id: int | str | None = None
+    ) -> Sample:
+        """The sample of a track, by its number or name, or of the ego, at any frame of a scene."""
         self._refresh()
         tables = self.scene_tables
         scene = check_index("scene_index", scene_index, len(tables["scenes"]))
         frame = check_index("state_index", state_index, len(rows_of(tables, "frames", scene)))
         is_ego = track_id is None or track_id == -1
-        if is_ego:
+        if track_id is None or is_ego:
             track = tables["scenes"]["ego"][scene : scene + 1]
         else:
-            track = np.flatnonzero(rows_of(tables, "tracks", scene)["id"] == track_id)[:1]
+            track = find_track(tables, scene, track_id)
         if len(track) and track[0] != ABSENT:
             starts = tables["starts"][scene : scene + 1]
             box, present = find_boxes(tables, starts, track, np.array([[frame]]))
@@ -140,6 +184,7 @@ class BaseDataset(Dataset[Sample]):
         """A whole scene: every track over every frame, with its map."""
         self._refresh()
         number = check_index("scene", index, len(self.scene_tables["scenes"]))
+        prefetch_scene(self.scene_tables, number, SCENE_TABLES)
         tables = rows_of_scene(self.scene_tables, number)
         return Scene.from_tables(tables, self._find_map(tables["scenes"][0]))
 
@@ -150,20 +195,25 @@ class BaseDataset(Dataset[Sample]):
 
     def get_frame_indices(self, frame_idx: int) -> Array:
         """The indices of the samples in one frame, counted over all scenes."""
-        frame = check_index("frame_idx", frame_idx, len(self.scene_tables["frames"]))
-        first_frames = self.scene_tables["starts"]["frames"]
+        self._refresh()
+        frame = check_index("frame_idx", frame_idx, self._first_frames[-1])
+        first_frames = self._first_frames
         scene = int(np.searchsorted(first_frames, frame, "right")) - 1
         indices = self.get_scene_indices(scene)
         return indices[self._places(indices)["frame"] == frame - first_frames[scene]]
+
+    @functools.cached_property
+    def _first_frames(self) -> Array:
+        return starts_of(count_rows(self.scene_tables, "frames"))
 
     def _refresh(self) -> None:
         """Catches up with a source that may have been edited."""
 
     def _scene_starts(self) -> Array:
-        return self._selection["starts"]["places"]
+        return self._selection.scene_starts
 
     def _places(self, indices: Array) -> Array:
-        return take(self._selection["places"], indices)
+        return self._selection.places(indices)
 
     def _locate(self, indices: Sequence[int]) -> Array:
         self._refresh()
@@ -205,6 +255,12 @@ class BaseDataset(Dataset[Sample]):
         return found if len(found.tables["features"]) else None
 
     def _read_targets(self, places: Array, is_ego: bool) -> Targets:
+        tables = self.scene_tables
+        if isinstance(tables, MappedTables) and tables.is_cold():
+            back, ahead = self._config.model_params.reach()
+            draws = isinstance(self.rasterizer, Renderer)
+            back = max(back, self.rasterizer.style.frames.max(initial=0)) if draws else back
+            prefetch_batch(tables, places, back, ahead, draws)
         return gather_targets(self.scene_tables, places, self._config, is_ego)
 
     def _make_keys(self, targets: Targets, augmentation: Augmentation | None) -> Keys:
@@ -236,7 +292,8 @@ class BaseDataset(Dataset[Sample]):
             return None
         # Torch seeds each worker anew for each epoch, but ranks often share one seed.
         seed = int(torch.randint(1 << 62, (), device="cpu")) | _current_rank(self._rank) << 62
-        augmentation = Augmentation(self._camera, batch_size, np.random.default_rng(seed))
+        camera = self._camera or _ANY_CAMERA
+        augmentation = Augmentation(camera, batch_size, np.random.default_rng(seed))
         self.transform.add_draws(augmentation)
         return augmentation
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bevraster.arrays import Array
+from bevraster.arrays import Array, runs, take
 from bevraster.configs.section import suggest
+from bevraster.messages import warn
 from bevraster.scenes.arguments import CLASS_NAMES, read_codes
 from bevraster.scenes.tables import BoxFlag, Label, make_places
 
@@ -30,10 +31,20 @@ class Choice:
             codes = read_codes("classes", names, (len(names),), len(Label), CLASS_NAMES)
             self._classes = sorted(set(codes.tolist()))
         self.key = (tracks, self._classes, self._frames)
+        self.reads_many_frames = isinstance(self._frames, slice)
+        self._asked = {"tracks": tracks, "classes": classes, "frames": frames}
+
+    def warn_if_empty(self, samples: int, scenes: int) -> None:
+        if scenes and not samples:
+            asked = ", ".join(f"{k}={v!r}" for k, v in self._asked.items() if v is not None)
+            warn(
+                f"the dataset is empty: none of its {scenes:,} scenes has a sample with {asked}. "
+                'Some splits name no tracks to predict; try tracks="all", or other frames'
+            )
 
     def places(self, number: int, scene: Mapping[str, Array]) -> Array:
         """By frame and then by track. `scene` has its own rows of each table."""
-        row, spans, boxes = scene["scenes"][0], scene["frames"]["boxes"], scene["boxes"]
+        row, spans = scene["scenes"][0], scene["frames"]["boxes"]
         is_wanted = np.zeros(len(spans), bool)
         if isinstance(self._frames, list):  # a frame that a short scene lacks gives no sample
             is_wanted[[frame for frame in self._frames if -len(spans) <= frame < len(spans)]] = True
@@ -41,8 +52,10 @@ class Choice:
             is_wanted[row["current"]] = True
         else:
             is_wanted[self._frames or slice(None)] = True
-        frame, track = np.arange(len(spans)).repeat(spans[:, 1] - spans[:, 0]), boxes["track"]
-        chosen = is_wanted[frame] & (boxes["flags"] & int(BoxFlag.AS_TARGET) > 0)
+        frame, spans = np.flatnonzero(is_wanted), spans[is_wanted].astype(np.int64)
+        counts = spans[:, 1] - spans[:, 0]
+        frame, boxes = frame.repeat(counts), take(scene["boxes"], runs(spans[:, 0], counts))
+        track, chosen = boxes["track"], boxes["flags"] & int(BoxFlag.AS_TARGET) > 0
         if self.is_ego:
             chosen &= track == row["ego"]
         if self._roles is not None:

@@ -14,7 +14,7 @@ from bevraster.raster.geometry import Geometry, GeometryBatch
 
 # Beside tables whose geometry was not under "image": its key in UTF-8, or nothing if it was not in
 # a dict. It is a tensor because people move whole batches with `.to`.
-IMAGE_KEY = "image_key"
+IMAGE_KEY = "raster_key"
 
 _SMALL_BYTES = 1 << 18
 _TOO_LARGE_TO_COPY = ("image", "neighbour_", "map_polyline")  # for samples that nobody has seen
@@ -60,14 +60,15 @@ def _holds_geometry(value: object) -> bool:
 def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
     arrays: dict[Any, Array] = {}
     others: dict[Any, Any] = {}
+    tables: dict[str, Array] = {}
     for key in dict.fromkeys(key for sample in samples for key in sample):
         values = [sample[key] for sample in samples if key in sample]
         if len(values) < len(samples):
             raise ValueError(f"only {len(values)} of {len(samples)} samples have the key {key!r}")
         if any(isinstance(value, Geometry) for value in values):
-            if "lines" in arrays or not (key and isinstance(key, str)):
+            if tables or not (key and isinstance(key, str)):
                 raise ValueError(f"{key!r}: a dict may hold exactly one geometry, under a name")
-            arrays |= _join(key, values)
+            tables = _join(key, values)
         elif isinstance(values[0], np.ndarray | np.generic) and values[0].dtype.kind in "biuf":
             try:
                 arrays[key] = np.array(values)
@@ -75,7 +76,13 @@ def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
                 raise ValueError(f"{key!r} has different shapes in different samples") from None
         else:
             others[key] = (collate if _holds_geometry(values[0]) else default_collate)(values)
-    return _to_tensors(arrays) | others
+    for key in (*tables, IMAGE_KEY) if tables else ():
+        if key in arrays or key in others:
+            raise ValueError(
+                f"the samples have a key {key!r}, which a batch needs for its raster's geometry; "
+                "give yours another name"
+            )
+    return _to_tensors(arrays | tables) | others
 
 
 def _join(key: str, values: Sequence[Any]) -> dict[str, Array]:
@@ -98,7 +105,19 @@ def _to_tensors(arrays: dict[str, Array]) -> dict[str, Any]:
     tensors = {}
     for keys in groups.values():
         flat = [arrays[key].ravel() for key in keys]
-        shared = torch.from_numpy(np.concatenate(flat) if len(flat) > 1 else flat[0])
+        shared = _share(np.concatenate(flat) if len(flat) > 1 else flat[0])
         for key, part in zip(keys, shared.split([len(one) for one in flat]), strict=True):
             tensors[key] = part.view(arrays[key].shape)
     return {key: tensors[key] for key in arrays}
+
+
+def _share(array: Array) -> torch.Tensor:
+    """Left to the queue's thread, a failure would lose the batch, and the loader wait for good."""
+    try:
+        return torch.from_numpy(array).share_memory_()
+    except RuntimeError as error:
+        raise RuntimeError(
+            f"a worker cannot put {array.nbytes / 1e6:.1f} MB of a batch in shared memory. If "
+            "/dev/shm is full, enlarge it (docker run --shm-size=1g), or lower batch_size, "
+            f"num_workers or prefetch_factor. The cause: {error}"
+        ) from None

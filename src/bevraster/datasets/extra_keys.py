@@ -22,6 +22,7 @@ _ELEMENTS = np.array(
     [
         *(Element.LANE, Element.ROAD_LINE, Element.ROAD_EDGE, Element.CROSSWALK),
         *(Element.SPEED_BUMP, Element.SPEED_HUMP, Element.STOP_SIGN, Element.DRIVEWAY),
+        *(Element.STOP_LINE, Element.PARKING_ZONE),
     ],
     np.int64,
 )
@@ -98,7 +99,7 @@ def _queries(
         queries["turn"] = np.arctan2(frame[:, 1, 0], frame[:, 0, 0])
     if augmentation is not None and augmentation.dropout:
         queries["dropout"], queries["seed"] = augmentation.dropout, augmentation.dropout_seeds
-    ends = take(tables["starts"], targets.places["scene"] + 1)
+    ends = take(tables["ends"], targets.places["scene"])
     for name in _SCENE_ROWS:
         queries[name][:, 0], queries[name][:, 1] = targets.starts[name], ends[name]
     queries["signals"] = targets.signal_ranges

@@ -1,6 +1,5 @@
 """The file formats, for programs that are given a path and not told which."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,19 +10,22 @@ from bevraster.datasets.lyft.agents import AgentDataset
 from bevraster.datasets.lyft.ego import EgoDataset
 from bevraster.datasets.lyft.reader import LyftReader
 from bevraster.datasets.reader import Reader
+from bevraster.datasets.walk import walk
 from bevraster.datasets.waymo.dataset import WaymoDataset, WaymoReader
 
 
 class FileFormat(NamedTuple):
     reader: type[Reader]
-    open: Callable[..., BaseDataset]  # takes a config, a path, a rasterizer and perhaps `tracks`
+    open: Callable[..., BaseDataset]  # takes a config, a path, a rasterizer and keywords
     needs_root: bool = False
 
 
-def _open_lyft(cfg: Any, path: Path, rasterizer: Any = None, tracks: str = "agents") -> BaseDataset:
+def _open_lyft(
+    cfg: Any, path: Path, rasterizer: Any = None, tracks: str = "agents", **options: Any
+) -> BaseDataset:
     if tracks not in ("ego", "agents"):
         raise ValueError(f"--tracks must be ego or agents for Lyft's data, not {tracks!r}")
-    return (EgoDataset if tracks == "ego" else AgentDataset)(cfg, path, rasterizer)
+    return (EgoDataset if tracks == "ego" else AgentDataset)(cfg, path, rasterizer, **options)
 
 
 FILE_FORMATS = (
@@ -40,9 +42,9 @@ def recognise(path: Path) -> FileFormat:
     for one in FILE_FORMATS:
         if one.reader.recognises(path):
             return one
-    for folder, _, names in os.walk(path, followlinks=True):
+    for folder in walk(str(path), set()):
         for one in FILE_FORMATS:
-            if any(one.reader.recognises(Path(folder, name)) for name in names):
+            if any(one.reader.recognises(Path(folder.path, name)) for name in folder.files):
                 return one
     known = ", ".join(one.reader.description for one in FILE_FORMATS)
     raise ValueError(f"{path} is not {known}, or a folder that holds such files")

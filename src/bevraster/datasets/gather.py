@@ -29,7 +29,7 @@ class Targets:
 
 
 def gather_targets(tables: SceneTables, places: Array, cfg: Config, is_ego: bool) -> Targets:
-    now, future = cfg.model_params.history_num_frames, cfg.model_params.future_num_frames
+    now, future = cfg.model_params.reach()
     starts, scenes = (take(tables[name], places["scene"]) for name in ("starts", "scenes"))
     offsets = np.arange(-now, future + 1)
     boxes, present = find_boxes(tables, starts, places["track"], places["frame"][:, None] + offsets)
@@ -56,7 +56,7 @@ def gather_boxes(tables: SceneTables, targets: Targets, offsets: Array) -> tuple
     """
     starts, places = targets.starts, targets.places
     wanted = (starts["frames"] + places["frame"])[:, None] + offsets
-    scene_ends = tables["starts"]["frames"][places["scene"] + 1]
+    scene_ends = tables["ends"]["frames"][places["scene"]]
     exists = (wanted >= starts["frames"][:, None]) & (wanted < scene_ends[:, None])
     spans = tables["frames"]["boxes"][wanted * exists].astype(np.int64)
     counts = ((spans[..., 1] - spans[..., 0]) * exists).ravel()

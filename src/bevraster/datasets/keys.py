@@ -13,7 +13,7 @@ Keys = dict[str, Array]
 
 
 def make_keys(
-    targets: Targets, camera: Camera, step_time_s: float, augmentation: Augmentation | None
+    targets: Targets, camera: Camera | None, step_time_s: float, augmentation: Augmentation | None
 ) -> Keys:
     heading = np.exp(1j * targets.yaw_rad)
     frame = None if augmentation is None else augmentation.frame
@@ -66,22 +66,24 @@ def _motion(targets: Targets, heading: Array, step_time_s: float, frame: Array |
 
 
 def _matrices(
-    targets: Targets, heading: Array, camera: Camera, augmentation: Augmentation | None
+    targets: Targets, heading: Array, camera: Camera | None, augmentation: Augmentation | None
 ) -> Keys:
     world_from_agent = poses(targets.boxes["xy"][:, targets.now], heading.real, heading.imag)
+    if augmentation is not None and augmentation.frame is not None:
+        world_from_agent = world_from_agent @ invert_affine(augmentation.frame)
+    agent_from_world = invert_affine(world_from_agent)
+    keys = {"agent_from_world": agent_from_world, "world_from_agent": world_from_agent}
+    if camera is None:  # a vector model's config
+        return keys
     raster_from_agent = np.broadcast_to(camera.raster_from_agent, world_from_agent.shape)
     if augmentation is not None:
-        if augmentation.frame is not None:
-            world_from_agent = world_from_agent @ invert_affine(augmentation.frame)
         raster_from_agent = augmentation.through_lens(raster_from_agent)
-    agent_from_world = invert_affine(world_from_agent)
     raster_from_world = raster_from_agent @ agent_from_world
     return {
         "world_to_image": raster_from_world.copy(),
         "raster_from_agent": raster_from_agent,
         "raster_from_world": raster_from_world,
-        "agent_from_world": agent_from_world,
-        "world_from_agent": world_from_agent,
+        **keys,
     }
 
 

@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Unpack
 
+from tqdm import tqdm
+
 from bevraster.configs.layers import FORMATS
 from bevraster.configs.load import ConfigLike
-from bevraster.datasets import cache
 from bevraster.datasets.base import BaseDataset, Options
+from bevraster.datasets.cache.parts import Rows
+from bevraster.datasets.cache.tables import in_memory, temporary
 from bevraster.datasets.choice import Choice, Classes, Frames
-from bevraster.datasets.index import sharing_maps, with_progress
+from bevraster.datasets.index import SharedMaps
 from bevraster.datasets.reader import Reader
+from bevraster.datasets.selection import Selection
 from bevraster.raster.renderer import Renderer
 from bevraster.scenes.scene import Scene
 from bevraster.scenes.tables import PLACE
@@ -51,16 +55,16 @@ class SceneDataset(BaseDataset):
         if rasterizer is not None:
             rasterizer.prepare()
         # Not iter(scenes), which waits for an IndexError that a lazy sequence may never raise.
-        parts = sharing_maps(self._read(map(scenes.__getitem__, range(len(scenes))), choice))
+        rows = SharedMaps().share(self._read(map(scenes.__getitem__, range(len(scenes))), choice))
         if type(scenes) in (list, tuple):
-            self.scene_tables = cache.in_memory(_LAYOUT, parts)
+            self.scene_tables = in_memory(_LAYOUT, rows)
         else:
-            self.scene_tables = cache.temporary(
-                _LAYOUT, with_progress(parts, len(scenes), "scenes")
-            )
-        self._is_ego, self._selection = choice.is_ego, self.scene_tables
+            shown = tqdm(rows, "Indexing scenes", len(scenes), unit="scene", delay=0.5)
+            self.scene_tables = temporary(_LAYOUT, shown)
+        self._is_ego, self._selection = choice.is_ego, Selection(self.scene_tables)
+        choice.warn_if_empty(len(self), len(scenes))
 
-    def _read(self, scenes: Iterable[Scene], choice: Choice) -> Iterator[cache.Part]:
+    def _read(self, scenes: Iterable[Scene], choice: Choice) -> Iterator[Rows]:
         step_time = self._config.model_params.step_time
         for number, scene in enumerate(scenes):
             if not isinstance(scene, Scene):

@@ -1,27 +1,27 @@
 """What a file format provides. Everything else about a dataset is the same for all of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-from bevraster.datasets import cache
+from bevraster.datasets.cache.parts import Layout, Rows
+from bevraster.datasets.walk import Folder
 from bevraster.scenes.map_tables import MAP_TABLES
 from bevraster.scenes.tables import SCENE_TABLES
 
+Files = tuple[str, ...]  # a file of scenes, and then any that go with it, such as its map
+
 
 class Reader(ABC):
-    """The scenes at one path."""
+    """Turns sources into scenes. A source is the least that is read, or skipped, by itself."""
 
     format: ClassVar[str]  # its name in a stroke's `datasets`
     description: ClassVar[str]  # of what it recognises
-    layout: ClassVar[cache.Layout] = {**SCENE_TABLES, **MAP_TABLES}
+    layout: ClassVar[Layout] = {**SCENE_TABLES, **MAP_TABLES}
     # For each choice of `tracks=` besides "all" and "ego", the roles of which a track needs one.
     # The first is the benchmark's.
     roles: ClassVar[dict[str, int]] = {}
-
-    name: str  # for the progress bar, which is not shown without one
-    key: object  # tells this index from others of the format
 
     @classmethod
     @abstractmethod
@@ -29,13 +29,32 @@ class Reader(ABC):
         """Whether this very file or folder is in the format."""
 
     @abstractmethod
-    def files(self) -> Iterable[Path]:
-        """All that the index is made from."""
+    def read(self, source: Any) -> Iterator[Rows]:
+        """Each scene's tables, and its map's if it brings one. An error names the file."""
+
+    def stand_in(self) -> list[Rows]:
+        """What takes the place of a source that is skipped."""
+        return []
+
+
+class FileReader(Reader):
+    """Of a format whose sources are `Files`, anywhere below a folder."""
+
+    pattern: ClassVar[str]  # of their names
+    sources_in_a_part: ClassVar[int] = 1  # about
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        return path.match(cls.pattern) and path.is_file()
 
     @abstractmethod
-    def list_scenes(self) -> Sequence[Any]:
-        """What `read_scene` takes, for each scene."""
+    def sources_in(self, folder: Folder, remarks: list[str]) -> list[Files]:
+        """By their names alone. It adds a remark on each thing that is lacking, or left out."""
 
-    @abstractmethod
-    def read_scene(self, scene: Any) -> cache.Part:
-        """A scene's tables, and its map's if it brings one."""
+    def source_of(self, file: str) -> Files:
+        """For a file that the user has named, whatever its name is."""
+        return (file,)
+
+    def find_gaps(self, files: Sequence[str]) -> list[str]:
+        """Remarks on what is missing among the first files of all the sources."""
+        return []

@@ -5,8 +5,11 @@ from typing import Unpack
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import BaseDataset, Options
 from bevraster.datasets.choice import Choice
-from bevraster.datasets.index import index, select
-from bevraster.datasets.reader import Reader
+from bevraster.datasets.index import index
+from bevraster.datasets.paths import Paths
+from bevraster.datasets.plan import plan_files
+from bevraster.datasets.reader import FileReader
+from bevraster.datasets.selection import select
 from bevraster.raster.renderer import Renderer
 from bevraster.scenes.tables import rows_of_scene
 
@@ -15,9 +18,11 @@ class ScenarioDataset(BaseDataset):
     def __init__(
         self,
         cfg: ConfigLike,
-        reader: Reader,
+        reader: FileReader,
+        path: Paths,
         rasterizer: Renderer | None,
         choice: Choice,
+        skip_damaged: bool,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(cfg, rasterizer, **options)
@@ -26,7 +31,11 @@ class ScenarioDataset(BaseDataset):
                 f"map_type or layers ask for satellite imagery; {reader.format} has none"
             )
         self._is_ego = choice.is_ego
-        tables = self.scene_tables = index(reader)
+        tables = self.scene_tables = index(plan_files(reader, path), skip_damaged)
         self._selection = select(
-            tables, choice.key, lambda scene: choice.places(scene, rows_of_scene(tables, scene))
+            tables,
+            choice.key,
+            lambda scene: choice.places(scene, rows_of_scene(tables, scene)),
+            ("frames", "tracks", *["boxes"] * choice.reads_many_frames),
         )
+        choice.warn_if_empty(len(self), len(tables["scenes"]))

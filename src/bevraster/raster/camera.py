@@ -38,8 +38,8 @@ def place_crop(share: Array, agent: Array, draw: Array) -> Array:
 
 class Camera:
     def __init__(self, params: RasterParams) -> None:
-        self.size_px = np.array(params.raster_size)
-        self.pixel_size_m = params.pixel_size[0]
+        self.size_px = np.array(params.needed("raster_size"))
+        self.pixel_size_m = params.needed("pixel_size")[0]
         self.origin_at_bottom = params.set_origin_to_bottom
         scale = 1 / self.pixel_size_m
         x, y = self.size_px * params.ego_center

@@ -135,7 +135,8 @@ def _refuse_default_collate(batch: object, **_: object) -> NoReturn:
     # Not a TypeError, which default_collate would catch and then try again.
     raise ValueError(
         "samples from a GPURasterizer hold geometry, not pixels: give the DataLoader "
-        "collate_fn=bevraster.collate, or use bevraster.build_rasterizer for arrays"
+        "collate_fn=bevraster.collate. Where you cannot, as in l5kit's ClosedLoopSimulator, build "
+        "the dataset with bevraster.build_rasterizer, which gives arrays"
     )
 
 

@@ -72,6 +72,12 @@ class Renderer(ABC):
     def ego_center(self) -> Array:
         return np.array(self.cfg.raster_params.ego_center)
 
+    @property
+    def history_num_frames(self) -> int:
+        """The config's or, if it has none, the oldest frame that is drawn."""
+        history = self.cfg.model_params.history_num_frames
+        return int(self.style.frames.max(initial=0)) if history is None else history
+
     def num_channels(self) -> int:
         return len(self.style.names)
 
@@ -129,4 +135,5 @@ class Renderer(ABC):
         )
 
     def _make_canvas(self, imagery: Imagery | None) -> Canvas:
-        return Canvas(*self.cfg.raster_params.raster_size, self.style.channels, imagery)
+        width, height = self.camera.size_px.tolist()
+        return Canvas(width, height, self.style.channels, imagery)

@@ -53,8 +53,14 @@ ELEMENTS = {
     "speed_hump": (Element.SPEED_HUMP, Part.WHOLE),
     "stop_sign": (Element.STOP_SIGN, Part.WHOLE),
     "driveway": (Element.DRIVEWAY, Part.WHOLE),
+    "stop_line": (Element.STOP_LINE, Part.WHOLE),
+    "parking_zone": (Element.PARKING_ZONE, Part.WHOLE),
 }
-_OPEN_ELEMENTS = {"lane_boundary", "centre_line", "lane_outline", "road_line", "road_edge"}
+# Programs had shapes of these names before maps had such elements, so there a shape comes first.
+_ALSO_FOR_SHAPES = {"stop_line", "parking_zone"}
+_OPEN_ELEMENTS = {
+    *("lane_boundary", "centre_line", "lane_outline", "road_line", "road_edge", "stop_line")
+}
 _LINE_STYLES = {
     "line": ContourStyle.LINE,
     "fill": ContourStyle.FILL,
@@ -77,9 +83,10 @@ class Style:
         self.names: list[str] = []
         self.channels: tuple[Channel, ...] = ()
         agent_layers = [layer for layer in cfg.layers if isinstance(layer, AgentLayer)]
-        self.frames = np.array(
-            sorted({frame for layer in agent_layers for frame in frames_of(cfg, layer)}), np.int64
-        )
+        uses_history = any(layer.frames is None for layer in agent_layers)
+        history = cfg.model_params.needed("history_num_frames") if uses_history else 0
+        frames = {frame for layer in agent_layers for frame in frames_of(layer, history)}
+        self.frames = np.array(sorted(frames), np.int64)
         strokes: list[tuple[Stroke, tuple[object, ...]]] = []
         rules = []
         seen: Counter[str] = Counter()
@@ -87,19 +94,20 @@ class Style:
             first = len(self.names)
             seen[layer.name] += 1
             name = layer.name + (str(seen[layer.name]) if seen[layer.name] > 1 else "")
-            self.names += [name + suffix for suffix in channel_suffixes(cfg, layer)]
+            self.names += [name + suffix for suffix in channel_suffixes(layer, history)]
             self.layers.append((layer, slice(first, len(self.names))))
             self.channels += _channels(layer, len(self.names) - first)
             if not isinstance(layer, AgentLayer):
                 strokes += [(one, _stroke(one, first, shapes)) for one in layer.draw]
                 continue
-            for channel, frame in enumerate(frames_of(cfg, layer), first):
+            for channel, frame in enumerate(frames_of(layer, history), first):
                 if frame == 0 or layer.who != "target" or cfg.model_params.render_ego_history:
                     slot = int(np.searchsorted(self.frames, frame))
                     rules.append(_box_rule(layer, slot, channel))
         _check_shapes(shapes, {one.element for one, _ in strokes})
         self.rules = np.array(rules, BOX_RULE)
         self.strokes = np.array([row for _, row in strokes], STROKE)
+        self.draws_unknown = bool((self.rules["roles"] & int(BoxFlag.UNKNOWN)).any())
         self.uses_imagery = any(channel.imagery for channel in self.channels)
 
     def uses_map(self, format: str) -> bool:
@@ -109,7 +117,7 @@ class Style:
 
 def _check_shapes(shapes: Sequence[str], drawn: set[str]) -> None:
     for name in shapes:
-        if name in ELEMENTS:
+        if name in ELEMENTS and name not in _ALSO_FOR_SHAPES:
             raise ValueError(f"shapes: {name!r} is a map element; choose another name")
         if name not in drawn:
             raise ValueError(f"shapes: no layer in the config draws the element {name!r}")
@@ -139,16 +147,16 @@ def _palette(stroke: Stroke) -> list[int]:
 
 
 def _stroke(stroke: Stroke, channel: int, shapes: Sequence[str]) -> tuple[object, ...]:
-    if stroke.element in ELEMENTS:
-        which, (element, part) = 0, ELEMENTS[stroke.element]
-    elif stroke.element in shapes:
+    if stroke.element in shapes:
         which, element, part = 1 + shapes.index(stroke.element), Element.SHAPE, Part.WHOLE
+    elif stroke.element in ELEMENTS:
+        which, (element, part) = 0, ELEMENTS[stroke.element]
     else:
         raise ValueError(
             f"raster_params.layers: the element {stroke.element!r} is neither on the map nor in "
             f"`shapes`; {suggest(stroke.element, [*ELEMENTS, *shapes])}"
         )
-    if stroke.element in _OPEN_ELEMENTS and (stroke.style == "fill" or stroke.closed):
+    if not which and stroke.element in _OPEN_ELEMENTS and (stroke.style == "fill" or stroke.closed):
         raise ValueError(f"raster_params.layers: {stroke.element} is a line, not an area")
     tint = Tint.BY_TYPE
     if stroke.color == "direction":
@@ -165,9 +173,10 @@ def _stroke(stroke: Stroke, channel: int, shapes: Sequence[str]) -> tuple[object
 def _box_rule(layer: AgentLayer, frame: int, channel: int) -> tuple[object, ...]:
     labels = {Label[name.upper()] for name in layer.classes} if layer.classes else set(Label)
     sizes = [getattr(layer.sizes, label.name.lower(), BoxSize()) for label in Label]
+    roles = _ROLES[layer.who] | BoxFlag.UNKNOWN * ("other" in (layer.classes or ()))
     value, color = (VALUES[layer.value], 0) if isinstance(layer.value, str) else (0, layer.value)
     return (
-        *(frame, _ROLES[layer.who], sum(1 << label for label in labels), channel),
+        *(frame, roles, sum(1 << label for label in labels), channel),
         *(_BOX_STYLES[layer.style], layer.holes, value, color, layer.max_speed_mps),
         [size.scale for size in sizes],
         [size.min_length_m for size in sizes],

@@ -40,12 +40,12 @@ def add(
     numbers = np.arange(len(pairs)).repeat([len(some) for some in pieces])
     sides = [side for some in pieces for piece in some for side in piece]
     boundaries = Lines.of([np.pad(side, ((0, 0), (0, 3 - side.shape[1]))) for side in sides], 3)
-    lit = [roads.add_lanes(builder, boundaries, also)]
-    lit[0]["type"] = types[numbers]
+    lanes = roads.add_lanes(builder, boundaries, also)
+    lanes["type"] = types[numbers]
+    builder.control(_controls(numbers), np.full(len(numbers), len(_COLORS)), lanes)
     if dividers is not None:
-        lit.append(roads.add_outlines(builder, boundaries, dividers[numbers].ravel(), lit[0]))
-        lit[1]["elements"] &= int(Element.LANE_OUTLINE | Element.JOINS)
-    builder.control(_controls(numbers), np.full(len(numbers), len(_COLORS)), *lit)
+        outlines = roads.add_outlines(builder, boundaries, dividers[numbers].ravel(), lanes)
+        outlines["elements"] &= int(Element.LANE_OUTLINE | Element.JOINS)
 
 
 def _pieces(left: Array, right: Array) -> list[Pair]:
@@ -78,39 +78,51 @@ def in_order(features: Array, element: int) -> Array:
     return rows[features["first"][rows].argsort()]
 
 
-def _lanes_and_outlines(features: Array) -> tuple[Array, Array]:
-    """The outlines are each lane's two in turn, or none if they are not the lanes' own."""
+def _lanes_and_outlines(features: Array) -> tuple[Array, Array, Array]:
+    """Also gives each outline's side, two to a lane. There are none if they are not the lanes'."""
     outlines = in_order(features, Element.LANE_OUTLINE)
     outlines = outlines[features["elements"][outlines] & int(Element.LANE) == 0]
+    sides = starts_of(features["elements"][outlines] & int(Element.GOES_ON) == 0)
     lanes, joins = in_order(features, Element.LANE), in_order(features, Element.JOINS)
-    return lanes, outlines if len(joins) == len(lanes) == len(outlines) / 2 else outlines[:0]
+    count = len(outlines) * (len(joins) == len(lanes) == sides[-1] / 2)
+    return lanes, outlines[:count], sides[:count]
 
 
 def with_own_signals(tables: Mapping[str, Array]) -> dict[str, Array]:
     features = tables["features"].copy()
-    lanes, outlines = _lanes_and_outlines(features)
-    for rows, each in ((lanes, 1), (outlines, 2)):
-        features["first_control"][rows] = np.arange(len(rows)) // each * len(_COLORS)
+    lanes, outlines, sides = _lanes_and_outlines(features)
+    for rows, numbers in ((lanes, np.arange(len(lanes))), (outlines, sides // 2)):
+        features["first_control"][rows] = numbers * len(_COLORS)
         features["controls"][rows] = len(_COLORS)
     return {**tables, "features": features, "controls": _controls(np.arange(len(lanes)))}
 
 
 def from_tables(tables: Mapping[str, Array]) -> dict[str, Any]:
-    """Map's `lane`, `lane_types` and `lane_dividers`. The sides are the raw ones, where known."""
+    """Map's `lane`, `lane_types` and `lane_dividers`. The sides are the raw ones, where known.
+
+    A side that changes its divider type is given the one that it begins with.
+    """
     features, points = tables["features"], tables["points"]["xy"]
-    lanes, outlines = (features[rows] for rows in _lanes_and_outlines(features))
-    firsts, counts, dividers = outlines["first"], outlines["count"], outlines["type"]
-    if not len(outlines):
-        counts = (lanes["count"] // 2).repeat(2)
-        firsts = lanes["first"].repeat(2) + counts * np.tile(
-            np.arange(2, dtype=np.uint32), len(lanes)
-        )
-        dividers = np.zeros(len(counts), np.uint8)
-    sides = [points[first : first + count] for first, count in zip(firsts, counts, strict=True)]
+    lanes, outlines, numbers = _lanes_and_outlines(features)
+    lanes, outlines = features[lanes], features[outlines]
+    dividers = np.zeros((len(lanes), 2), np.uint8)
+    if len(outlines):
+        pieces: list[list[Array]] = [[] for _ in range(dividers.size)]
+        rows = outlines[["first", "count", "elements"]].tolist()
+        for side, (first, count, elements) in zip(numbers.tolist(), rows, strict=True):
+            end = first + count - bool(elements & Element.GOES_ON)  # less the points of the cuts
+            pieces[side].append(points[first + bool(pieces[side]) : end])
+        sides = [some[0] if len(some) == 1 else np.concatenate(some) for some in pieces]
+        bounds = numbers.searchsorted(np.arange(dividers.size + 1))
+        dividers[:, 0] = outlines["type"][bounds[:-1:2]]
+        dividers[:, 1] = outlines["type"][bounds[2::2] - 1]
+    else:
+        spans = lanes[["first", "count"]].tolist()
+        sides = [half for first, n in spans for half in np.split(points[first : first + n], 2)]
     return {
         "lane": [(left, right[::-1]) for left, right in zip(sides[::2], sides[1::2], strict=True)],
         "lane_types": lanes["type"],
-        "lane_dividers": dividers.reshape(-1, 2),
+        "lane_dividers": dividers,
     }
 
 

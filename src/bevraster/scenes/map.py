@@ -19,12 +19,14 @@ _AREAS = {
     "speed_hump": Element.SPEED_HUMP,
     "stop_sign": Element.STOP_SIGN,
     "driveway": Element.DRIVEWAY,
+    "parking_zone": Element.PARKING_ZONE,
 }
 _LINES = {
     "lane_boundary": Element.LANE_BOUNDARY,
     "lane_outline": Element.LANE_OUTLINE,
     "road_line": Element.ROAD_LINE,
     "road_edge": Element.ROAD_EDGE,
+    "stop_line": Element.STOP_LINE,
 }
 _TYPES = ("lane_types", "lane_dividers", "road_line_dividers", "road_edge_dividers")
 _ATTRIBUTES = frozenset(("lane", "centre_line", *_AREAS, *_LINES, *_TYPES))
@@ -61,6 +63,8 @@ class Map:
         speed_hump: ManyLines = (),
         stop_sign: ManyLines = (),
         driveway: ManyLines = (),
+        stop_line: ManyLines = (),
+        parking_zone: ManyLines = (),
         lane_types: ArrayLike = 0,
         lane_dividers: ArrayLike = 0,
         road_line_dividers: ArrayLike = 0,
@@ -124,9 +128,8 @@ def _to_tables(parts: Mapping[str, Any]) -> dict[str, Array]:
     for name, element in _AREAS.items():
         areas = [area for area in parts[name] if name != "stop_sign" or len(area) > 1]
         builder.add(element | Element.CLOSED, _flat(areas))
-    roads.add_stop_signs(
-        builder, _flat([one for one in parts["stop_sign"] if len(one) == 1]).points
-    )
+    places = _flat([one for one in parts["stop_sign"] if len(one) == 1]).points
+    roads.add_markers(builder, Element.STOP_SIGN, places)
     return builder.build()
 
 

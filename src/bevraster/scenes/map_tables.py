@@ -16,9 +16,9 @@ FEATURE = np.dtype(
         ("first", "u4"),
         ("count", "u4"),
         ("first_control", "u4"),
-        ("elements", "u2"),
-        ("type", "u1"),
-        ("controls", "u1"),
+        ("elements", "u4"),
+        ("type", "u4"),
+        ("controls", "u4"),
     ]
 )
 GROUP = np.dtype([("extent", "f8", 4), ("elements", "u8")])
@@ -42,8 +42,11 @@ class Element(IntFlag):
     DRIVEWAY = 1 << 9
     SHAPE = 1 << 10  # the user's own
     LANE_BOUNDARY = 1 << 11  # of no lane
-    CLOSED = 1 << 14
-    JOINS = 1 << 15  # as a lane's outline, it goes on to the point after its last
+    STOP_LINE = 1 << 12
+    PARKING_ZONE = 1 << 13
+    CLOSED = 1 << 28
+    JOINS = 1 << 29  # as a lane's outline, it goes on to the point after its last
+    GOES_ON = 1 << 30  # a boundary changes its type here, and the next feature is more of it
 
 
 class Light(IntEnum):
@@ -70,8 +73,8 @@ class BatchMaps:
 
     @classmethod
     def of(cls, tables: Mapping[str, Array], numbers: Array) -> "BatchMaps":
-        """`tables` also has "starts", and `numbers` are rows of that."""
-        starts, ends = take(tables["starts"], numbers), take(tables["starts"], numbers + 1)
+        """`tables` also has "starts" and "ends", and `numbers` are rows of those."""
+        starts, ends = take(tables["starts"], numbers), take(tables["ends"], numbers)
         bounds = np.array([[starts[name], ends[name]] for name in MAP_TABLES])
         return cls(tables, bounds.transpose(2, 0, 1).copy())
 
@@ -134,19 +137,10 @@ class MapBuilder:
         self._points.append(lines.points[:, :2])
         return features
 
-    def control(self, controls: Array, counts: Array, *features: Array) -> None:
-        """Gives each of several lanes its run of CONTROL records.
-
-        Each array of features holds the same number of neighbouring records for every lane.
-        """
-        if not len(counts):
-            return
-        if counts.max() > 255:
-            raise ValueError(f"a lane has {counts.max()} signal faces; the limit is 255")
-        firsts = sum(map(len, self._controls)) + starts_of(counts)[:-1]
-        for records in features:
-            records["first_control"] = firsts.repeat(len(records) // len(counts))
-            records["controls"] = counts.repeat(len(records) // len(counts))
+    def control(self, controls: Array, counts: Array, lanes: Array) -> None:
+        """Gives each of these FEATURE records its run of CONTROL records."""
+        lanes["first_control"] = sum(map(len, self._controls)) + starts_of(counts)[:-1]
+        lanes["controls"] = counts
         self._controls.append(controls)
 
     def build(self) -> dict[str, Array]:

@@ -9,7 +9,7 @@ BOUNDARY_POINTS = 20
 LANE_WIDTH_M = 3.7  # for a lane of which only the centre is known
 # Points are often about 0.5 m apart, and a piece of such a lane resamples to steps of 2 m at most.
 LANE_PIECE_SEGMENTS = 76
-STOP_SIGN_RADIUS_M = 1.0
+MARKER_RADIUS_M = 1.0
 # Every format's lane markings are mapped to the divider types of docs/layers.md.
 FIRST_PAINTED_DIVIDER, FIRST_CURB, CURB = 2, 10, 12
 
@@ -60,28 +60,55 @@ def add_lanes(builder: MapBuilder, boundaries: Lines, also: int) -> Array:
     return builder.add(elements, Lines(sides.reshape(-1, 2), counts), extents=extents)
 
 
-def add_outlines(builder: MapBuilder, boundaries: Lines, dividers: Array, lanes: Array) -> Array:
-    """The raw boundaries, the right ones reversed, so that each lane's two make one line."""
-    counts, starts = boundaries.counts, starts_of(boundaries.counts)
-    is_right = np.arange(len(counts)) % 2 == 1
-    order = np.arange(starts[-1])
-    mirrored = (starts[:-1] + starts[1:] - 1).repeat(counts) - order
-    points = boundaries.points[np.where(is_right.repeat(counts), mirrored, order), :2]
+def add_outlines(
+    builder: MapBuilder, pieces: Lines, dividers: Array, lanes: Array, sides: Array | None = None
+) -> Array:
+    """The raw boundaries, the right ones reversed, so that each lane's two make one line.
+
+    `sides` says which boundary each piece is of, where some are in several. The lanes must have
+    their controls by now.
+    """
+    sides = np.arange(len(pieces.counts)) if sides is None else sides
+    bounds = np.searchsorted(sides, np.arange(2 * len(lanes) + 1))
+    is_right, places = sides % 2 == 1, np.arange(len(sides))
+    order = np.where(is_right, bounds[sides] + bounds[sides + 1] - 1 - places, places)
+    pieces, dividers = pieces.select(order), dividers[order]
+    counts, starts = pieces.counts, starts_of(pieces.counts)
+    rows = np.arange(starts[-1])
+    mirrored = (starts[:-1] + starts[1:] - 1).repeat(counts) - rows
+    points = pieces.points[np.where(is_right.repeat(counts), mirrored, rows), :2]
     dividers = np.where((dividers >= 0) & (dividers <= CURB), dividers, 0)
+    is_last = places == bounds[sides + 1] - 1
     elements = (
         Element.LANE_OUTLINE
-        + Element.JOINS * ~is_right
+        + Element.JOINS * (is_last & ~is_right)
+        + Element.GOES_ON * ~is_last
         + Element.ROAD_LINE * ((dividers >= FIRST_PAINTED_DIVIDER) & (dividers < FIRST_CURB))
         + Element.ROAD_EDGE * (dividers >= FIRST_CURB)
     )
-    return builder.add(elements, Lines(points, counts), dividers, lanes["extent"].repeat(2, axis=0))
+    outlines = builder.add(elements, Lines(points, counts), dividers, lanes["extent"][sides // 2])
+    for field in ("first_control", "controls"):
+        outlines[field] = lanes[field][sides // 2]
+    return outlines
 
 
-def add_stop_signs(builder: MapBuilder, positions_m: Array) -> None:
+def split_at(line: Array, distances_m: Array) -> list[Array]:
+    """Cuts a line at these rising distances along it. Both pieces gain a point at each cut."""
+    along = np.append(0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
+    cuts = np.column_stack([np.interp(distances_m, along, values) for values in line.T])
+    between = np.split(line, along.searchsorted(distances_m).clip(1, max(len(line) - 1, 1)))
+    return [
+        np.vstack([cuts[max(i - 1, 0) : i], points, cuts[i : i + 1]])
+        for i, points in enumerate(between)
+    ]
+
+
+def add_markers(builder: MapBuilder, element: int, positions_m: Array) -> None:
+    """Octagons, for things of which only the place is known."""
     angles = (np.arange(8) + 0.5) * np.pi / 4
-    octagon = STOP_SIGN_RADIUS_M * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    octagon = MARKER_RADIUS_M * np.stack([np.cos(angles), np.sin(angles)], axis=1)
     points = (positions_m[:, None, :2] + octagon).reshape(-1, 2)
-    builder.add(Element.STOP_SIGN | Element.CLOSED, Lines(points, np.full(len(positions_m), 8)))
+    builder.add(element | Element.CLOSED, Lines(points, np.full(len(positions_m), 8)))
 
 
 def cut(counts: Array, most_segments: int) -> tuple[Array, Array, Array]:

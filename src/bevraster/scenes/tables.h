@@ -42,7 +42,7 @@ struct Extent {
 
 // ---- Agents ----
 
-enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, CLASS_KNOWN = 4 };
+enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, CLASS_KNOWN = 4, UNKNOWN = 8 };
 constexpr int CLASSES = 4;
 
 struct AgentBox {
@@ -76,14 +76,12 @@ inline bool is_dropped(double dropout, u64 seed, u16 track) {
 
 // ---- Maps ----
 
-enum Element { LANE = 1, CLOSED = 1 << 14, JOINS = 1 << 15 };
+enum Element { LANE = 1, CLOSED = 1 << 28, JOINS = 1 << 29 };
 constexpr int GROUP_SIZE = 32, LIGHTS = 4;
 
 struct Feature {
   Extent extent;
-  u32 first, count, first_control;
-  u16 elements;
-  u8 type, controls;
+  u32 first, count, first_control, elements, type, controls;
 };
 struct Group {
   Extent extent;

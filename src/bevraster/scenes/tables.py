@@ -65,7 +65,7 @@ SCENE_TABLES: Mapping[str, np.dtype[np.generic]] = {
     "text": np.dtype("u1"),  # UTF-8: the scene's whole name, then its tracks'
 }
 
-SceneTables = Mapping[str, Array]  # those above, and "starts": where each scene begins in them
+SceneTables = Mapping[str, Array]  # those above, and each scene's "starts" and "ends" in them
 
 
 class Label(IntEnum):
@@ -79,6 +79,7 @@ class BoxFlag(IntFlag):
     AS_OTHER = 1  # drawn in other agents' samples
     AS_TARGET = 2  # drawn in its own
     CLASS_KNOWN = 4  # so a layer's `sizes` apply
+    UNKNOWN = 8  # drawn, in either role, by a layer that names the class `other`
 
 
 def to_centimetres_per_second(velocity_mps: Array) -> Array:
@@ -146,12 +147,28 @@ def make_scene(
 
 
 def rows_of(tables: SceneTables, name: str, scene: int) -> Array:
-    first, end = tables["starts"][name][scene : scene + 2]
-    return tables[name][first:end]
+    return tables[name][tables["starts"][name][scene] : tables["ends"][name][scene]]
+
+
+def count_rows(tables: SceneTables, name: str) -> Array:
+    """For each scene."""
+    return tables["ends"][name] - tables["starts"][name]
 
 
 def rows_of_scene(tables: SceneTables, scene: int) -> dict[str, Array]:
     return {name: rows_of(tables, name, scene) for name in SCENE_TABLES}
+
+
+def find_track(tables: SceneTables, scene: int, track_id: int | str) -> Array:
+    """Its place among the scene's tracks, or nothing. A string is first taken for its name."""
+    tracks = rows_of(tables, "tracks", scene)
+    if isinstance(track_id, str):
+        text, name = rows_of(tables, "text", scene).tobytes(), track_id.encode(errors="replace")
+        named = [name and text[first:end] == name for first, end in tracks["name"].tolist()]
+        if any(named):
+            return np.flatnonzero(named)[:1]
+        track_id = number_of_track(track_id)
+    return np.flatnonzero(tracks["id"] == np.asarray(track_id))[:1]
 
 
 def make_places(scene: Array | int, frame: Array | int, track: Array) -> Array:

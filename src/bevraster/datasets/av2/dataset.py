@@ -1,44 +1,67 @@
 """Argoverse2Dataset, and its reader."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar, Unpack
 
-from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.av2.scenario import FOCAL, SCORED, read_scenario
 from bevraster.datasets.av2.vector_map import read_map
 from bevraster.datasets.base import Options
+from bevraster.datasets.cache.parts import Rows
 from bevraster.datasets.choice import Choice, Classes, Frames
-from bevraster.datasets.paths import Paths, find_files
-from bevraster.datasets.reader import Reader
+from bevraster.datasets.paths import Paths
+from bevraster.datasets.reader import FileReader, Files
 from bevraster.datasets.scenarios import ScenarioDataset
+from bevraster.datasets.walk import Folder, look_into
 from bevraster.raster.renderer import Renderer
 
-PATTERN = "*.parquet"
+_SCENARIO_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Argoverse2Reader(Reader):
+class Argoverse2Reader(FileReader):
     format = "av2"
     description = "an Argoverse 2 .parquet file"
+    pattern = "*.parquet"
+    sources_in_a_part = 256
     roles: ClassVar = {"focal": FOCAL, "scored": FOCAL | SCORED}
 
-    def __init__(self, path: Paths) -> None:
-        scenarios, self.name, self.key = find_files(path, PATTERN)
-        self._pairs = [(scenario, _find_map(scenario)) for scenario in scenarios]
+    def sources_in(self, folder: Folder, remarks: list[str]) -> list[Files]:
+        """Other tables, such as the test split's answers, have neither that name nor a map."""
+        names = set(folder.files)
+        sources: list[Files] = [
+            (name, road)
+            for name, road in _with_maps(folder.files).items()
+            if name.startswith("scenario_") or road in names
+        ]
+        own = Path(folder.path).name if not (sources or folder.has_folders) else ""
+        if own and (_SCENARIO_ID.fullmatch(own) or f"log_map_archive_{own}.json" in names):
+            remarks.append(f"{folder.path} has no scenario_{own}.parquet")
+        return sources
 
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        return path.match(PATTERN) and path.is_file()
+    def source_of(self, file: str) -> Files:
+        path = Path(file)
+        road = _map_name(path.name)
+        if not path.with_name(road).exists():
+            road = _with_maps(look_into(str(path.parent))[0].files).get(path.name, road)
+        return file, str(path.with_name(road))
 
-    def files(self) -> Iterator[Path]:
-        return (file for pair in self._pairs for file in pair)
+    def read(self, source: Files) -> Iterator[Rows]:
+        yield read_scenario(Path(source[0])) | read_map(Path(source[1]))
 
-    def list_scenes(self) -> Sequence[tuple[Path, Path]]:
-        return self._pairs
 
-    def read_scene(self, scene: tuple[Path, Path]) -> dict[str, Array]:
-        return read_scenario(scene[0]) | read_map(scene[1])
+def _map_name(scenario: str) -> str:
+    return f"log_map_archive_{scenario.rpartition('.')[0].removeprefix('scenario_')}.json"
+
+
+def _with_maps(names: list[str]) -> dict[str, str]:
+    """For each table, its map's name. A renamed map is taken where it cannot be another's."""
+    tables = [name for name in names if name.endswith(".parquet")]
+    maps = [name for name in names if name.startswith("log_map_archive") and name.endswith(".json")]
+    if len(tables) == len(maps) == 1:
+        return {tables[0]: maps[0]}
+    return {table: _map_name(table) for table in tables}
 
 
 class Argoverse2Dataset(ScenarioDataset):
@@ -50,6 +73,7 @@ class Argoverse2Dataset(ScenarioDataset):
         tracks: "focal", "scored" (which includes the focal track), "all" or "ego".
         classes: Only tracks of these classes.
         frames: Indices, or a slice. By default, the benchmark's one step.
+        skip_damaged: Warn of files that cannot be read, and go on without them.
         **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
 
@@ -62,18 +86,8 @@ class Argoverse2Dataset(ScenarioDataset):
         tracks: str = "focal",
         classes: Classes = None,
         frames: Frames = None,
+        skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
         choice = Choice(tracks, classes, frames, Argoverse2Reader.roles)
-        super().__init__(cfg, Argoverse2Reader(path), rasterizer, choice, **options)
-
-
-def _find_map(scenario: Path) -> Path:
-    named = scenario.with_name(f"log_map_archive_{scenario.stem.removeprefix('scenario_')}.json")
-    if named.is_file():
-        return named
-    # A renamed map is taken only where it cannot be another scenario's.
-    maps = list(scenario.parent.glob("log_map_archive*.json"))
-    if len(maps) == 1 and len(list(scenario.parent.glob(PATTERN))) == 1:
-        return maps[0]
-    raise FileNotFoundError(f"{named} is missing (it is the map of {scenario.name})")
+        super().__init__(cfg, Argoverse2Reader(), path, rasterizer, choice, skip_damaged, **options)

@@ -86,9 +86,9 @@ def _to_tables(table: Any) -> dict[str, Array]:
     )
     kinds = columns["object_type"][first_rows]
     labels, extents = zip(*(TYPES.get(kind, _UNKNOWN) for kind in kinds), strict=True)
-    # Like Lyft's unknown objects, the static and background ones are left out of others' rasters.
+    # Like Lyft's unknown objects, the static and background ones are drawn only when asked for.
     known = BoxFlag.AS_OTHER | BoxFlag.CLASS_KNOWN
-    flags = [BoxFlag.AS_TARGET | (known if kind in TYPES else 0) for kind in kinds]
+    flags = [BoxFlag.AS_TARGET | (known if kind in TYPES else BoxFlag.UNKNOWN) for kind in kinds]
 
     boxes = np.zeros(len(step), BOX)
     boxes["xy"] = np.column_stack([columns["position_x"], columns["position_y"]])

@@ -9,10 +9,13 @@ import numpy as np
 from bevraster.arrays import Array, take
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import Options
-from bevraster.datasets.index import select
 from bevraster.datasets.lyft import records
 from bevraster.datasets.lyft.ego import EgoDataset
-from bevraster.scenes.tables import BoxFlag, make_places, rows_of
+from bevraster.datasets.selection import select
+from bevraster.messages import warn
+from bevraster.scenes.tables import BoxFlag, count_rows, make_places, rows_of
+
+_READS = ("boxes", "frames", "choices")
 
 
 class AgentDataset(EgoDataset):
@@ -34,6 +37,8 @@ class AgentDataset(EgoDataset):
         agents_mask: Array | None = None,
         min_frame_history: int = 10,
         min_frame_future: int = 1,
+        *,
+        skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
         if perturbation is not None:
@@ -42,7 +47,7 @@ class AgentDataset(EgoDataset):
         for name, frames in least.items():
             if not isinstance(frames, int | np.integer) or frames < 0:
                 raise ValueError(f"{name} must be a whole number, 0 or more, not {frames!r}")
-        super().__init__(cfg, zarr_dataset, rasterizer, **options)
+        super().__init__(cfg, zarr_dataset, rasterizer, skip_damaged=skip_damaged, **options)
         if agents_mask is None:
             self._select_steady(int(min_frame_history), int(min_frame_future))
         else:
@@ -51,7 +56,7 @@ class AgentDataset(EgoDataset):
     @property
     def agents_indices(self) -> Array:
         """Each sample's row in the zarr's agents."""
-        return self._selection["places"]["row"]
+        return self._selection.rows
 
     @property
     def agents_mask(self) -> Array:
@@ -61,14 +66,12 @@ class AgentDataset(EgoDataset):
 
     def get_scene_dataset(self, scene_index: int) -> "AgentDataset":
         scene, rows = self._copy_scene(scene_index)
-        mask = np.isin(rows, self.agents_indices[self.get_scene_indices(scene_index)])
+        mask = np.isin(rows, self._places(self.get_scene_indices(scene_index))["row"])
         return AgentDataset(self.cfg, scene, self.rasterizer, None, mask, **self._options())
 
     def _choose(self, scene: int, is_wanted: Callable[[Array, Array], Array]) -> Array:
         """The places among a scene's rows that pass the label filter, by their CHOICE and row."""
-        boxes, frames, choices = (
-            rows_of(self.scene_tables, name, scene) for name in ("boxes", "frames", "choices")
-        )
+        boxes, frames, choices = (rows_of(self.scene_tables, name, scene) for name in _READS)
         numbers = choices["row"] + self.scene_tables["scenes"]["first_row"][scene]
         rows = np.flatnonzero(boxes["track"] != records.EGO_TRACK)
         rows = rows[is_wanted(take(choices, rows), numbers[rows])]
@@ -83,8 +86,13 @@ class AgentDataset(EgoDataset):
             return (choices["past"] >= past) & (choices["future"] >= future)
 
         self._selection = select(
-            self.scene_tables, (past, future), lambda i: self._choose(i, is_steady)
+            self.scene_tables, (past, future), lambda i: self._choose(i, is_steady), _READS
         )
+        if not len(self) and len(self.scene_tables["scenes"]):
+            warn(
+                "the dataset is empty: no tracks pass filter_agents_threshold near the ego for "
+                f"min_frame_history={past} and min_frame_future={future} frames"
+            )
 
     def _select_masked(self, mask: Array) -> None:
         if mask.shape != (len(self.dataset.agents),):
@@ -97,10 +105,10 @@ class AgentDataset(EgoDataset):
         def choose(scene: int) -> Array:
             return self._choose(scene, lambda _, rows: mask[rows])
 
-        self._selection = select(
-            self.scene_tables, hashlib.sha256(np.packbits(mask).data).hexdigest(), choose
-        )
-        if len(self) < np.count_nonzero(mask):
+        key = hashlib.sha256(np.packbits(mask).data).hexdigest()
+        self._selection = select(self.scene_tables, key, choose, _READS)
+        has_skipped = self._skip_damaged and not count_rows(self.scene_tables, "frames").all()
+        if len(self) < np.count_nonzero(mask) and not has_skipped:
             row = np.flatnonzero(mask & ~self.agents_mask)[0]
             raise ValueError(
                 f"agents_mask chooses row {row}, which fails filter_agents_threshold "

@@ -1,5 +1,6 @@
 """EgoDataset, with l5kit's arguments and samples."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,15 +10,16 @@ import numpy as np
 
 from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
-from bevraster.datasets import cache
 from bevraster.datasets.base import BaseDataset, Options, Sample
+from bevraster.datasets.cache.tables import in_memory
 from bevraster.datasets.gather import Targets
-from bevraster.datasets.index import index, read_scenes
+from bevraster.datasets.index import index, read_source
 from bevraster.datasets.keys import Keys
 from bevraster.datasets.lyft import history, records, source
 from bevraster.datasets.lyft.reader import LyftReader
 from bevraster.datasets.lyft.root import ROOT_VARIABLE, DataRoot, find_root
 from bevraster.datasets.samples import Samples, check_index
+from bevraster.messages import warn
 from bevraster.raster.augmentation import Augmentation
 from bevraster.raster.renderer import Renderer
 from bevraster.raster.views import Views
@@ -33,6 +35,7 @@ class EgoDataset(BaseDataset):
         zarr_dataset: The path of a .zarr folder, or an l5kit ChunkedDataset.
         rasterizer: What makes `image`. With None the samples have no such key.
         perturbation: An l5kit Perturbation of the ego's path.
+        skip_damaged: Warn of chunks that cannot be read. Their scenes then have no samples.
         **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
 
@@ -45,12 +48,14 @@ class EgoDataset(BaseDataset):
         zarr_dataset: Any,
         rasterizer: Any = None,
         perturbation: Any = None,
+        *,
+        skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
         super().__init__(cfg, rasterizer, **options)
         if perturbation is not None and not hasattr(perturbation, "perturb"):
             raise TypeError(f"perturbation must have l5kit's `perturb`, unlike {perturbation!r}")
-        self.perturbation = perturbation
+        self.perturbation, self._skip_damaged = perturbation, skip_damaged
         self.dataset = source.open_source(zarr_dataset)
         self._own_root: DataRoot | None = None
         # These raise now what would otherwise be raised in a worker.
@@ -63,7 +68,17 @@ class EgoDataset(BaseDataset):
 
     def __len__(self) -> int:
         self._refresh()
-        return int(self._scene_starts()[-1])
+        return super().__len__()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_read = "scene_tables" in vars(self)
+        if name == "dataset" and is_read and self._snapshot is None and value is not self.dataset:
+            paths = (os.path.realpath(getattr(one, "path", "")) for one in (value, self.dataset))
+            if source.is_in_memory(self.dataset) or len(set(paths)) > 1:
+                warn("assigning a dataset's `dataset` has no effect on samples: build a new one")
+        super().__setattr__(name, value)
+        if name == "rasterizer" and is_read and self._draws_unknown() and not self._keeps_unknown:
+            raise ValueError("to draw unknown objects, build a new dataset with this rasterizer")
 
     def __str__(self) -> str:
         return str(self.dataset)
@@ -87,11 +102,18 @@ class EgoDataset(BaseDataset):
 
     def _read(self) -> None:
         self._snapshot = self._take_snapshot()
-        reader = LyftReader(self.dataset, self._config.raster_params.filter_agents_threshold)
+        self._keeps_unknown = self._draws_unknown()
+        threshold = self._config.raster_params.filter_agents_threshold
+        reader = LyftReader(self.dataset, threshold, self._keeps_unknown)
         if source.is_in_memory(self.dataset):
-            self.scene_tables = cache.in_memory(reader.layout, read_scenes(reader))
+            scenes = (read_source(reader, scene) for scene in range(len(self.dataset.scenes)))
+            self.scene_tables = in_memory(reader.layout, itertools.chain(*scenes))
         else:
-            self.scene_tables = index(reader)
+            self.scene_tables = index(reader.plan(), self._skip_damaged)
+        vars(self).pop("_first_frames", None)
+
+    def _draws_unknown(self) -> bool:
+        return isinstance(self.rasterizer, Renderer) and self.rasterizer.style.draws_unknown
 
     def _take_snapshot(self) -> list[bytes] | None:
         """l5kit's simulator edits single scenes in memory between samples."""
@@ -107,7 +129,7 @@ class EgoDataset(BaseDataset):
             self._read()
 
     def _scene_starts(self) -> Array:
-        return self.scene_tables["starts"]["frames"] if self._is_ego else super()._scene_starts()
+        return self._first_frames if self._is_ego else super()._scene_starts()
 
     def _places(self, indices: Array) -> Array:
         if not self._is_ego:

@@ -28,9 +28,10 @@ def read_frames(
 ) -> tuple[Array, Array]:
     """A sample's history, newest first, and its future, both after any perturbation."""
     now, frames = int(place["frame"]), read_scene_frames(source, int(place["scene"]))
-    history = frames[now::-1][: params.history_num_frames + 1].copy()
-    future = frames[now + 1 :][: params.future_num_frames].copy()
-    if perturbation is not None and len(future) == params.future_num_frames:
+    back, ahead = params.reach()
+    history = frames[now::-1][: back + 1].copy()
+    future = frames[now + 1 :][:ahead].copy()
+    if perturbation is not None and len(future) == ahead:
         return perturbation.perturb(history_frames=history, future_frames=future)
     return history, future
 

@@ -36,6 +36,7 @@ MESSAGES = message_classes(
             "y_cm": (2, "*sint32"),
             "z_cm": (3, "*sint32"),
             "dividers": (4, "*int32"),
+            "changes_cm": (5, "*int32"),  # how far along it each divider but the first begins
         },
         "Control": {
             "geo_frame": (2, "GeoFrame"),
@@ -47,6 +48,8 @@ MESSAGES = message_classes(
             "crosswalk": (16, "|Empty"),
             "traffic_light": (29, "|Empty"),
             "speed_hump": (34, "|Empty"),
+            "parking_zone": (35, "|Empty"),
+            "stop_line": (47, "|Empty"),
             **{name: (number, "|Empty") for name, (_, number) in _FACE_FIELDS.items()},
         },
         "Empty": {},

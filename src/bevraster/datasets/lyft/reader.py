@@ -1,38 +1,44 @@
 """Turns a Lyft zarr into scene tables, one scene at a time."""
 
 import functools
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bevraster.arrays import Array, join, take
+from bevraster.datasets.cache.contents import digests_of
+from bevraster.datasets.cache.folder import digest
+from bevraster.datasets.cache.parts import Rows
 from bevraster.datasets.lyft import mask, records
-from bevraster.datasets.lyft.source import (
-    ARRAYS,
-    ZarrRows,
-    is_in_memory,
-    read_intervals,
-    read_scene_frames,
-)
+from bevraster.datasets.lyft.source import ARRAYS, is_in_memory, read_intervals, read_scene_frames
+from bevraster.datasets.lyft.zarr_rows import ZarrRows
+from bevraster.datasets.plan import PartPlan, Plan
 from bevraster.datasets.reader import Reader
-from bevraster.scenes.tables import SCENE_TABLES, make_scene
+from bevraster.scenes.tables import BOX, SCENE_TABLES, make_scene
 
 # For each box: its row in the source's agents, from the scene's first, and the mask's counts.
 CHOICE = np.dtype([("row", "u4"), ("past", "u2"), ("future", "u2")])
+SCENES_IN_A_PART = 256
+_ARRAY_FILE = re.compile(r"\.zarray|[\d.]+")
 
 
 class LyftReader(Reader):
-    """Its scenes bring no map. Each names the first of a set of one, which is the data root's."""
+    """A source is a scene's number. Scenes bring no map: each names the data root's.
+
+    Most rows are of unknown objects, which are kept only if they are to be drawn.
+    """
 
     format = "lyft"
     description = "a Lyft .zarr folder"
     layout = {**SCENE_TABLES, "choices": CHOICE}  # noqa: RUF012
 
-    def __init__(self, source: Any, threshold: float) -> None:
-        self._source, self._threshold, self._path = source, threshold, Path(source.path)
-        self.name, self.key = self._path.name, (str(self._path), threshold)
+    def __init__(self, source: Any, threshold: float, keeps_unknown: bool) -> None:
+        self._source, self._path = source, Path(source.path)
+        self._settings = threshold, keeps_unknown
         masks = [self._path / "agents_mask" / name for name in (f"{threshold}", f"{threshold:g}")]
         self._masks = [] if is_in_memory(source) else [one for one in masks if one.is_dir()][:1]
 
@@ -40,15 +46,32 @@ class LyftReader(Reader):
     def recognises(cls, path: Path) -> bool:
         return path.suffix == ".zarr" or (path / ".zgroup").exists()
 
-    def files(self) -> Iterator[Path]:
-        folders = [self._path / name for name, _ in ARRAYS.values()] + self._masks
-        return (file for folder in folders for file in sorted(folder.rglob("*")))
+    def plan(self) -> Plan:
+        """Scenes share chunks, so each part is known by the content of the whole zarr."""
+        arrays = [self._path / name for name, _ in ARRAYS.values()] + self._masks
+        files = sorted(
+            os.path.join(folder, name)  # noqa: PTH118
+            for array in arrays
+            for folder, _, names in os.walk(array)
+            for name in names
+            if _ARRAY_FILE.fullmatch(name)
+        )
+        digests, _ = digests_of(files, str(self._path))  # its scenes name a file that is unreadable
+        names = [file.removeprefix(str(self._path)) for file in files]
+        whole, scenes = digest(names, digests.tobytes(), self._settings), len(self._source.scenes)
+        parts = [
+            PartPlan(f"{whole}-{first}", range(scenes)[first : first + SCENES_IN_A_PART])
+            for first in range(0, scenes, SCENES_IN_A_PART)
+        ]
+        return Plan(self, self._path.name, parts, [])
 
-    def list_scenes(self) -> Sequence[int]:
-        return range(len(self._source.scenes))
+    def read(self, source: int) -> Iterator[Rows]:
+        yield _scene(self._source, source, *self._settings, self._stored_mask)
 
-    def read_scene(self, scene: int) -> dict[str, Array]:
-        return _scene(self._source, scene, self._threshold, self._stored_mask)
+    def stand_in(self) -> list[Rows]:
+        """A scene with no frames, so that the others keep the zarr's numbers."""
+        none = np.empty(0, np.int64)
+        return [make_scene("", none, np.array([-1]), np.empty(0, BOX), none, none, none)]
 
     @functools.cached_property
     def _stored_mask(self) -> ZarrRows | None:
@@ -61,7 +84,9 @@ class LyftReader(Reader):
 
 
 @np.errstate(all="ignore")  # a row that is not finite is just never chosen or drawn
-def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -> dict[str, Array]:
+def _scene(
+    source: Any, scene: int, threshold: float, keeps_unknown: bool, stored: ZarrRows | None
+) -> dict[str, Array]:
     frames = read_scene_frames(source, scene)
     agents = read_intervals(source, "agents", frames["agent_index_interval"])
     faces = read_intervals(source, "tl_faces", frames["traffic_light_faces_index_interval"])
@@ -70,7 +95,7 @@ def _scene(source: Any, scene: int, threshold: float, stored: ZarrRows | None) -
     # whole, because l5kit reads a target's positions from unfiltered rows.
     passes = agents.each(lambda piece: records.passes_filter(piece, threshold))
     all_ids = agents.each(lambda piece: piece["track_id"]).view(np.int64)
-    ids = np.sort(all_ids[passes])
+    ids = np.sort(all_ids[passes | keeps_unknown])
     ids = np.append(ids[:1], ids[1:][ids[1:] != ids[:-1]])
     rows = np.flatnonzero(np.isin(all_ids, ids))
     first_row = int(agents.numbers.min()) if len(all_ids) else 0

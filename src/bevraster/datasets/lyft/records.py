@@ -63,7 +63,7 @@ def passes_filter(agents: Array, threshold: float) -> Array:
     return totals > threshold
 
 
-def agent_boxes(agents: Array, passes: Array | bool, tracks: Array | int) -> Array:
+def agent_boxes(agents: Array, passes: Array, tracks: Array | int) -> Array:
     probabilities = agents["label_probabilities"]
     car, cyclist, pedestrian = (probabilities[:, i] == 1 for i in (CAR, CYCLIST, PEDESTRIAN))
     boxes = np.empty(len(agents), BOX)
@@ -74,7 +74,8 @@ def agent_boxes(agents: Array, passes: Array | bool, tracks: Array | int) -> Arr
     others = np.flatnonzero(~car)
     boxes["label"] = Label.VEHICLE
     boxes["label"][others] = _LABELS[probabilities[others, CAR : ANIMAL + 1].argmax(axis=1)]
-    boxes["flags"] = _SHOWN * passes + int(BoxFlag.CLASS_KNOWN) * (car | cyclist | pedestrian)
+    boxes["flags"] = _SHOWN + int(BoxFlag.CLASS_KNOWN) * (car | cyclist | pedestrian)
+    boxes["label"][~passes], boxes["flags"][~passes] = Label.OTHER, BoxFlag.UNKNOWN
     return boxes
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bevraster.arrays import Array
 from bevraster.configs.config import RasterParams
-from bevraster.datasets import cache
+from bevraster.datasets.cache.tables import in_memory
 from bevraster.datasets.lyft.semantic_map import load_map
 from bevraster.raster.imagery import Imagery
 from bevraster.raster.style import Style
@@ -18,7 +18,7 @@ from bevraster.scenes.map_tables import MAP_TABLES
 from bevraster.scenes.tables import SceneTables
 
 ROOT_VARIABLE = "L5KIT_DATA_FOLDER"
-_NO_MAP = cache.in_memory(MAP_TABLES, [{}])
+_NO_MAP = in_memory(MAP_TABLES, [{}])
 
 
 class DataRoot:
@@ -65,14 +65,15 @@ class DataRoot:
 
 def find_root(scenes: Path, params: RasterParams) -> Path | None:
     """The nearest folder above the scenes that has meta.json, or else the map."""
-    keys = (params.dataset_meta_key, params.semantic_map_key)
+    keys = [key for key in (params.dataset_meta_key, params.semantic_map_key) if key]
     folders = [*scenes.absolute().parents, *scenes.resolve().parents]
     return next((folder for key in keys for folder in folders if (folder / key).is_file()), None)
 
 
 def _locate(root: Any, params: RasterParams, key: str) -> Path:
+    name = params.needed(key)
     if hasattr(root, "require"):
-        return Path(root.require(params[key])).absolute()
+        return Path(root.require(name)).absolute()
     if root is None and not (root := os.environ.get(ROOT_VARIABLE)):
         raise ValueError(
             f"Lyft's map and aerial image are not in the scenes: "
@@ -80,7 +81,7 @@ def _locate(root: Any, params: RasterParams, key: str) -> Path:
         )
     if not isinstance(root, str | os.PathLike):
         raise TypeError(f"root must be a path or an l5kit DataManager, not {type(root).__name__}")
-    path = (Path(root).expanduser() / Path(params[key]).expanduser()).absolute()
+    path = (Path(root).expanduser() / Path(name).expanduser()).absolute()
     if not path.is_file():
         raise FileNotFoundError(f"{path} is missing (it is the data root's {key})")
     return path

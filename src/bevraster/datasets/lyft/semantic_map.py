@@ -7,25 +7,40 @@ import numpy as np
 import pymap3d
 from google.protobuf.message import DecodeError
 
-from bevraster.arrays import Array, starts_of
-from bevraster.datasets import cache
+from bevraster.arrays import Array, runs, starts_of
+from bevraster.datasets.cache import parts
+from bevraster.datasets.cache.contents import digests_of
+from bevraster.datasets.cache.folder import CannotWrite
+from bevraster.datasets.cache.mapped import MappedTables
+from bevraster.datasets.cache.tables import cached_part, in_memory
 from bevraster.datasets.lyft import records
 from bevraster.datasets.lyft.map_schema import FACE_LIGHTS, MESSAGES
 from bevraster.scenes import roads
 from bevraster.scenes.map_tables import CONTROL, MAP_TABLES, Element, Lines, MapBuilder
+from bevraster.scenes.tables import SceneTables
 
 _MARKER = -(2**31)
-_AREAS = {
-    "crosswalk": Element.CROSSWALK,
-    "speed_bump": Element.SPEED_BUMP,
-    "speed_hump": Element.SPEED_HUMP,
+_SHAPES = {
+    "crosswalk": Element.CROSSWALK | Element.CLOSED,
+    "speed_bump": Element.SPEED_BUMP | Element.CLOSED,
+    "speed_hump": Element.SPEED_HUMP | Element.CLOSED,
+    "stop_sign": Element.STOP_SIGN,
+    "stop_line": Element.STOP_LINE,
+    "parking_zone": Element.PARKING_ZONE | Element.CLOSED,
 }
 
 
-def load_map(path: Path, world_to_ecef: Array) -> cache.Entry:
-    key = (str(path.resolve()), world_to_ecef.tolist())
-    source = cache.fingerprint([path.resolve()])
-    return cache.cached("map", key, source, MAP_TABLES, lambda: [read_map(path, world_to_ecef)])
+def load_map(path: Path, world_to_ecef: Array) -> SceneTables:
+    digests, errors = digests_of([str(path)], str(path.parent))
+    if errors:
+        raise errors[0]
+    identity = parts.describe(MAP_TABLES), digests.tobytes(), world_to_ecef.tolist()
+    folder = parts.folder_of("map", *identity)
+    try:
+        part = cached_part(folder, MAP_TABLES, path.name, lambda: [read_map(path, world_to_ecef)])
+    except CannotWrite:
+        return in_memory(MAP_TABLES, [read_map(path, world_to_ecef)])
+    return MappedTables(MAP_TABLES, [part])
 
 
 def read_map(path: Path, world_to_ecef: Array) -> dict[str, Array]:
@@ -77,13 +92,15 @@ class _LineReader:
         degrees = np.array(self._origins).reshape(-1, 2).T / 1e7
         for problem, wrong in (
             ("has no vertices", counts == 0),
-            ("has unequal numbers of x, y and z", (counts != y_counts) | (counts != z_counts)),
+            ("has unequal numbers of x and y", counts != y_counts),
             ("has a latitude beyond 90 degrees", np.abs(degrees[0]) > 90),
         ):
             if wrong.any():
                 name = self._ids[wrong.argmax()].decode(errors="replace")
                 raise ValueError(f"element {name!r} {problem}")
-        steps = np.array([x, y, z])
+        steps = np.array([x, y, np.zeros_like(x)])
+        given = np.minimum(z_counts, counts)  # a line without heights is level
+        steps[2, runs(starts_of(counts)[:-1], given)] = z[runs(starts_of(z_counts)[:-1], given)]
         totals = steps.cumsum(axis=1)
         enu = (totals - (totals - steps)[:, starts_of(counts)[:-1]].repeat(counts, axis=1)) / 100
         ecef = np.stack(pymap3d.enu2ecef(*enu, *degrees.repeat(counts, axis=1), 0), axis=1)
@@ -92,7 +109,7 @@ class _LineReader:
 
 def _to_tables(elements: Any, world_from_ecef: Array) -> dict[str, Array]:
     boundaries = _LineReader(MESSAGES["Boundary"])
-    shapes = {kind: _LineReader(MESSAGES["Control"]) for kind in (*_AREAS, "stop_sign")}
+    shapes = {kind: _LineReader(MESSAGES["Control"]) for kind in _SHAPES}
     control_ids: list[bytes] = []
     control_ends: list[int] = []
     lights = {}
@@ -109,21 +126,52 @@ def _to_tables(elements: Any, world_from_ecef: Array) -> dict[str, Array]:
             kind = control.WhichOneof("kind")
             if kind in FACE_LIGHTS:
                 lights[element.id.id] = FACE_LIGHTS[kind]
-            elif kind in shapes and control.x_cm:
-                shapes[kind].add(element, control.geo_frame, control.SerializeToString())
+            elif kind in shapes:
+                # Most signs are only a place. So are some crosswalks, which l5kit does not draw.
+                if (
+                    not control.x_cm
+                    and kind != "crosswalk"
+                    and control.geo_frame.HasField("origin")
+                ):
+                    control.x_cm[:] = control.y_cm[:] = [0]
+                if control.x_cm:
+                    shapes[kind].add(element, control.geo_frame, control.SerializeToString())
 
     builder = MapBuilder()
     lines = boundaries.to_world(world_from_ecef)
     lanes = roads.add_lanes(builder, lines, Element.DRIVABLE_AREA)
-    [(dividers, counts)] = boundaries.decode("dividers")
-    first_dividers = np.append(dividers, 0)[starts_of(counts)[:-1]] * (counts > 0)
-    outlines = roads.add_outlines(builder, lines, first_dividers, lanes)
-    builder.control(*_controls(control_ids, control_ends, lights), lanes, outlines)
-    for name, area in _AREAS.items():
-        builder.add(area | Element.CLOSED, shapes[name].to_world(world_from_ecef))
-    signs = shapes["stop_sign"].to_world(world_from_ecef)
-    roads.add_stop_signs(builder, signs.points[starts_of(signs.counts)[:-1]])
+    builder.control(*_controls(control_ids, control_ends, lights), lanes)
+    pieces, dividers, sides = _by_divider(lines, *boundaries.decode("dividers", "changes_cm"))
+    roads.add_outlines(builder, pieces, dividers, lanes, sides)
+    for name, element in _SHAPES.items():
+        lines = shapes[name].to_world(world_from_ecef)
+        is_place = (lines.counts == 1) & (name != "crosswalk") | (name == "stop_sign")
+        builder.add(element, lines.select(~is_place))
+        places = lines.select(is_place).extents()
+        roads.add_markers(builder, element, (places[:, :2] + places[:, 2:]) / 2)
     return builder.build()
+
+
+def _by_divider(
+    boundaries: Lines, dividers: tuple[Array, Array], changes_cm: tuple[Array, Array]
+) -> tuple[Lines, Array, Array]:
+    """Pieces that have one divider type each, their types, and the boundaries that they are of."""
+    (types, type_counts), (changes, change_counts) = dividers, changes_cm
+    counts = np.minimum(type_counts, change_counts + 1).clip(1)
+    sides = np.arange(len(counts)).repeat(counts)
+    types = (
+        np.append(types, 0)[runs(starts_of(type_counts)[:-1], counts)] * (type_counts > 0)[sides]
+    )
+    first_points, first_changes = starts_of(boundaries.counts), starts_of(change_counts)
+    pieces: list[Array] = []
+    for side in np.flatnonzero(counts > 1):
+        distances_m = changes[first_changes[side] :][: counts[side] - 1] / 100
+        line = boundaries.points[first_points[side] : first_points[side + 1]]
+        pieces += roads.split_at(line, np.maximum.accumulate(distances_m))
+    both = Lines.of([boundaries.points, *pieces], 3)
+    both = Lines(both.points, np.append(boundaries.counts, both.counts[1:]))
+    is_cut = counts[sides] > 1
+    return both.select(np.where(is_cut, len(counts) + is_cut.cumsum() - 1, sides)), types, sides
 
 
 def _controls(ids: list[bytes], ends: list[int], lights: dict[bytes, Any]) -> tuple[Array, Array]:

@@ -1,10 +1,7 @@
 """The four arrays of a Lyft dataset, with every read checked."""
 
-import json
-import math
 import os
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +9,7 @@ import numpy as np
 
 from bevraster.arrays import Array, join, runs, starts_of, take
 from bevraster.datasets.lyft import records
+from bevraster.datasets.lyft.zarr_rows import ZarrRows
 
 # attribute, as l5kit names it -> (array in the zarr, its rows)
 ARRAYS = {
@@ -20,87 +18,6 @@ ARRAYS = {
     "agents": ("agents", records.AGENT_DTYPE),
     "tl_faces": ("traffic_light_faces", records.FACE_DTYPE),
 }
-_BLOSC_HEADER = struct.Struct("<4xI4xI")  # decoded size, stored size
-
-
-class ZarrRows:
-    """A zarr array whose chunks are read here, because zarr takes a lost one for zeros."""
-
-    def __init__(self, folder: Path) -> None:
-        import zarr
-
-        self.folder = folder
-        metadata = folder / ".zarray"
-        if not metadata.is_file():
-            raise FileNotFoundError(f"{metadata} is missing; is this a Lyft zarr?")
-        try:
-            self._array = zarr.open_array(zarr.DirectoryStore(str(folder)), mode="r")
-            self.dtype, self.shape = self._array.dtype, self._array.shape
-            self._chunk_rows = self._array.chunks[0]
-            self._separator = json.loads(metadata.read_bytes()).get("dimension_separator") or "."
-            if self.dtype.hasobject:
-                raise ValueError("it holds Python objects")
-            if min(self._array.chunks) < 1 or min(self.shape) < 0:
-                raise ValueError(f"shape {self.shape} with chunks {self._array.chunks}")
-        except Exception as error:  # zarr lets through whatever its parsing raises
-            raise ValueError(f"{metadata} is damaged: {error.__cause__ or error}") from error
-        self._last: tuple[int, Array | None] = (-1, None)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ZarrRows, (self.folder,)
-
-    def __len__(self) -> int:
-        return int(self.shape[0])
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            return np.concatenate([rows[key].copy() for rows in self.pieces(0, len(self))])
-        if not isinstance(key, slice):
-            row = range(len(self))[key]
-            return self[row : row + 1][0]
-        rows = range(len(self))[key]
-        first, last = sorted((rows[0], rows[-1])) if rows else (0, -1)
-        return join(list(self.pieces(first, last + 1)))[:: rows.step]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self[:], dtype)
-
-    def pieces(self, first: int, end: int) -> Iterator[Array]:
-        """The rows, a chunk at a time, uncopied and read-only."""
-        if first == end:
-            yield np.empty((0, *self.shape[1:]), self.dtype)
-            return
-        for chunk in range(first // self._chunk_rows, -(-end // self._chunk_rows)):
-            start = chunk * self._chunk_rows
-            yield self._chunk(chunk)[max(first - start, 0) : end - start]
-
-    def _chunk(self, number: int) -> Array:
-        last_number, rows = self._last
-        if number == last_number and rows is not None:
-            return rows
-        keys = [(number, *others) for others in np.ndindex(*self._array.cdata_shape[1:])]
-        blocks = [self._decode(self.folder / self._separator.join(map(str, key))) for key in keys]
-        rows = blocks[0] if len(blocks) == 1 else np.hstack(blocks)
-        rows = rows[tuple(map(slice, (len(self) - number * self._chunk_rows, *self.shape[1:])))]
-        self._last = number, rows
-        return rows
-
-    def _decode(self, path: Path) -> Array:
-        if not path.is_file():
-            raise FileNotFoundError(f"{path}: the chunk is missing")
-        array, data = self._array, path.read_bytes()
-        if getattr(array.compressor, "codec_id", None) == "blosc":
-            # Blosc trusts its header, and would read past the end of a cut chunk.
-            decoded, stored = _BLOSC_HEADER.unpack_from(data[:16].ljust(16, b"\xff"))
-            expected = decoded if array.filters else math.prod(array.chunks) * self.dtype.itemsize
-            if (stored, decoded) != (len(data), expected):
-                raise ValueError(f"{path}: the chunk is cut short or corrupt ({len(data)} bytes)")
-        try:
-            for codec in filter(None, [array.compressor, *reversed(array.filters or [])]):
-                data = codec.decode(data)
-            return np.frombuffer(data, self.dtype).reshape(array.chunks, order=array.order)
-        except Exception as error:  # each codec has errors of its own
-            raise ValueError(f"{path}: the chunk is corrupt: {error}") from error
 
 
 class Source:

@@ -7,6 +7,7 @@ import numpy as np
 from bevraster.arrays import Array, join, ranges_of, starts_of, take
 from bevraster.configs.layers import FORMATS
 from bevraster.datasets.lyft import records
+from bevraster.raster.style import Style
 from bevraster.raster.views import Views, to_heading
 from bevraster.scenes.map_tables import BatchMaps
 
@@ -18,17 +19,19 @@ def from_history(
     agents: Sequence[Array],
     faces: Sequence[Array],
     agent: Array | None,
-    ages: Array,
+    style: Style,
     threshold: float,
     map_tables: Mapping[str, Array],
 ) -> Views:
-    """Everything is newest first. `ages` are the frames to draw; those not given stay empty."""
+    """Everything is newest first. Frames that the style draws, but are not given, stay empty."""
     if not len(frames):
         raise ValueError("history_frames is empty: it must hold at least the current frame")
+    ages = style.frames
     given = ages[ages < min(len(frames), len(agents))]
     parts = [np.asarray(agents[age], records.AGENT_DTYPE).reshape(-1) for age in given]
     rows = join([np.empty(0, records.AGENT_DTYPE), *parts])
-    kept = np.flatnonzero(records.passes_filter(rows, threshold))
+    passes = records.passes_filter(rows, threshold)
+    kept = np.flatnonzero(passes | style.draws_unknown)
     owners = np.arange(len(given)).repeat([len(part) for part in parts])[kept]
     rows = take(rows, kept)
 
@@ -42,7 +45,7 @@ def from_history(
         tracks = np.where(rows["track_id"] == track_id, _TARGET, _OTHER)
 
     egos = take(records.ego_boxes(frames[::-1]), len(frames) - 1 - given)
-    boxes = join([records.agent_boxes(rows, True, tracks), egos])
+    boxes = join([records.agent_boxes(rows, passes[kept], tracks), egos])
     counts = np.bincount(owners, minlength=len(ages))
     counts[: len(given)] += 1
     signals = np.empty(0, np.uint64)
@@ -54,7 +57,7 @@ def from_history(
         np.array([target]),
         take(boxes, records.ego_last_order(owners, len(given))),
         ranges_of(starts_of(counts))[None],
-        BatchMaps.of_one_map(map_tables, 1),
+        BatchMaps.of(map_tables, np.zeros(1, np.intp)),
         np.array([FORMATS.index("lyft")]),
         signals,
         np.array([[0, len(signals)]]),

@@ -1,7 +1,6 @@
 """Writes the town as a Lyft data root, with scenes as one of its cars would perceive them."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from bevraster.datasets.lyft.source import ARRAYS, Source
 from bevraster.datasets.town import maps
 from bevraster.datasets.town.streets import Streets, ground_height_m
 from bevraster.datasets.town.traffic import STEP_S, Traffic, simulate
+from bevraster.datasets.town.zarr_writer import ZarrWriter, start_group
 
 _CHUNK_ROWS = {"scenes": 10_000, "frames": 10_000, "agents": 20_000, "tl_faces": 10_000}
 _SENSOR_RANGE_M = 75.0
@@ -19,23 +19,8 @@ _CLUTTER_PER_FRAME = 40  # about 70% of Lyft's rows are of unknown objects
 _LABEL_COLUMNS = np.array([records.CAR, records.CYCLIST, records.PEDESTRIAN])
 
 
-@contextlib.contextmanager
-def _repeatable_compression() -> Iterator[None]:
-    """Blosc's threads store a chunk's blocks in whichever order they finish."""
-    from zarr import blosc
-
-    before, blosc.use_threads = blosc.use_threads, False
-    try:
-        yield
-    finally:
-        blosc.use_threads = before
-
-
-@_repeatable_compression()
 def generate_town(root: Path, splits: Mapping[str, int], frames: int = 248, seed: int = 0) -> None:
     """Writes the maps, and scenes/NAME.zarr with this many scenes for each split."""
-    import zarr
-
     if root.exists() and any(root.iterdir()):
         raise FileExistsError(f"{root} is not empty; the town needs a folder of its own")
     random = np.random.default_rng(seed)
@@ -43,24 +28,25 @@ def generate_town(root: Path, splits: Mapping[str, int], frames: int = 248, seed
     maps.write_maps(root, streets, random)
     start_ns = 1_600_000_000 * 10**9
     for split, count in splits.items():
-        group = zarr.open_group(str(root / "scenes" / f"{split}.zarr"), mode="w-")
-        group.attrs["format_version"] = 2
+        start_group(group := root / "scenes" / f"{split}.zarr")
         arrays = {
-            attribute: group.zeros(name, shape=0, dtype=dtype, chunks=_CHUNK_ROWS[attribute])
+            attribute: ZarrWriter(group / name, dtype, _CHUNK_ROWS[attribute])
             for attribute, (name, dtype) in ARRAYS.items()
         }
         for _ in range(count):
             rows = _perceive(streets, simulate(streets, random, frames), random, start_ns)
             start_ns = rows["scenes"]["end_time"][0] + 60 * 10**9
-            rows["scenes"]["frame_index_interval"] += len(arrays["frames"])
-            rows["frames"]["agent_index_interval"] += len(arrays["agents"])
-            rows["frames"]["traffic_light_faces_index_interval"] += len(arrays["tl_faces"])
+            rows["scenes"]["frame_index_interval"] += arrays["frames"].rows
+            rows["frames"]["agent_index_interval"] += arrays["agents"].rows
+            rows["frames"]["traffic_light_faces_index_interval"] += arrays["tl_faces"].rows
             for attribute, array in arrays.items():
                 array.append(rows[attribute])
+        for array in arrays.values():
+            array.finish()
 
 
 def generate_scene(root: Path, frames: int, seed: int = 0) -> Source:
-    """Writes the maps alone, and returns one scene in memory. This does not need zarr."""
+    """Writes the maps alone, and returns one scene in memory."""
     random = np.random.default_rng(seed)
     streets = Streets(random)
     maps.write_maps(root, streets, random)

@@ -1,43 +1,40 @@
 """WaymoDataset, and its reader."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar, Unpack
 
-from bevraster.arrays import Array
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import Options
+from bevraster.datasets.cache.parts import Rows
 from bevraster.datasets.choice import Choice, Classes, Frames
-from bevraster.datasets.paths import Paths, find_files
-from bevraster.datasets.reader import Reader
+from bevraster.datasets.paths import Paths
+from bevraster.datasets.reader import FileReader, Files
 from bevraster.datasets.scenarios import ScenarioDataset
+from bevraster.datasets.walk import Folder
+from bevraster.datasets.waymo import shards
 from bevraster.datasets.waymo.scenario import OF_INTEREST, TO_PREDICT, read_scene
-from bevraster.datasets.waymo.tfrecord import Record, list_records
+from bevraster.datasets.waymo.tfrecord import list_records, read_record
 from bevraster.raster.renderer import Renderer
 
-PATTERN = "*.tfrecord*"
 
-
-class WaymoReader(Reader):
+class WaymoReader(FileReader):
     format = "waymo"
     description = "a Waymo .tfrecord file"
+    pattern = "*.tfrecord*"
     roles: ClassVar = {"to_predict": TO_PREDICT, "objects_of_interest": OF_INTEREST}
 
-    def __init__(self, path: Paths) -> None:
-        self._files, self.name, self.key = find_files(path, PATTERN)
+    def sources_in(self, folder: Folder, remarks: list[str]) -> list[Files]:
+        return [(name,) for name in shards.among(folder, remarks)]
 
-    @classmethod
-    def recognises(cls, path: Path) -> bool:
-        return path.match(PATTERN) and path.is_file()
+    def find_gaps(self, files: Sequence[str]) -> list[str]:
+        return shards.find_gaps(files)
 
-    def files(self) -> Sequence[Path]:
-        return self._files
-
-    def list_scenes(self) -> Sequence[Record]:
-        return [record for file in self._files for record in list_records(file)]
-
-    def read_scene(self, scene: Record) -> dict[str, Array]:
-        return read_scene(scene)
+    def read(self, source: Files) -> Iterator[Rows]:
+        records = list_records(Path(source[0]))
+        for record in records:  # damage then shows in a second, and not after a minute's parsing
+            read_record(record)
+        return map(read_scene, records)
 
 
 class WaymoDataset(ScenarioDataset):
@@ -49,6 +46,7 @@ class WaymoDataset(ScenarioDataset):
         tracks: "to_predict", "objects_of_interest", "all" or "ego".
         classes: Only tracks of these classes.
         frames: Indices, or a slice. By default, the benchmark's one step.
+        skip_damaged: Warn of files that cannot be read, and go on without them.
         **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
 
@@ -61,7 +59,8 @@ class WaymoDataset(ScenarioDataset):
         tracks: str = "to_predict",
         classes: Classes = None,
         frames: Frames = None,
+        skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
         choice = Choice(tracks, classes, frames, WaymoReader.roles)
-        super().__init__(cfg, WaymoReader(path), rasterizer, choice, **options)
+        super().__init__(cfg, WaymoReader(), path, rasterizer, choice, skip_damaged, **options)

@@ -29,9 +29,9 @@ _LIGHTS = {
 _COLORS = np.array([Light.GREEN, Light.YELLOW, Light.RED], np.uint64)
 
 
-def read_signals(scenario: Any) -> tuple[Array, Array]:
+def read_signals(scenario: Any, steps: int) -> tuple[Array, Array]:
     """The lit signals, each a lane and a colour in one number, and their frames."""
-    states = scenario.dynamic_map_states[: len(scenario.timestamps_seconds)]
+    states = scenario.dynamic_map_states[:steps]
     rows = [
         (state.lane, _LIGHTS[state.state], frame)
         for frame, dynamic in enumerate(states)
@@ -67,7 +67,7 @@ def read_map(scenario: Any, signals: Array) -> dict[str, Array]:
     for kind, element in _AREAS.items():
         builder.add(element | Element.CLOSED, _lines(bodies[kind]))
     signs = [(sign.position.x, sign.position.y) for sign in bodies["stop_sign"]]
-    roads.add_stop_signs(builder, np.array(signs).reshape(-1, 2))
+    roads.add_markers(builder, Element.STOP_SIGN, np.array(signs).reshape(-1, 2))
     return builder.build()
 
 

@@ -19,6 +19,7 @@ from bevraster.scenes.tables import (
 )
 
 TO_PREDICT, OF_INTEREST = 1, 2  # a track's roles
+STEP_S = 0.1
 _LABELS = {1: Label.VEHICLE, 2: Label.PEDESTRIAN, 3: Label.CYCLIST}
 
 
@@ -44,15 +45,22 @@ def _is_example(data: bytes) -> bool:
         return False
 
 
+def _read_times(scenario: Any) -> Array:
+    """Some records have more states than times. Their times go on in the usual steps."""
+    times_s = np.array(scenario.timestamps_seconds)
+    lacking = max((len(track.states) for track in scenario.tracks), default=0) - len(times_s)
+    last_s = times_s[-1] if len(times_s) else -STEP_S
+    return np.append(times_s, last_s + STEP_S * np.arange(1, lacking + 1))
+
+
 @np.errstate(all="ignore")
 def _to_tables(scenario: Any) -> dict[str, Array]:
-    tracks, steps = scenario.tracks, len(scenario.timestamps_seconds)
+    tracks, times_s = scenario.tracks, _read_times(scenario)
+    steps = len(times_s)
     if not 0 <= scenario.current_time_index < steps:
         raise ValueError(
             f"current_time_index {scenario.current_time_index} is not in {steps} steps"
         )
-    if any(len(track.states) > steps for track in tracks):
-        raise ValueError("a track has more states than there are timestamps")
     wanted = [prediction.track_index for prediction in scenario.tracks_to_predict]
     if not all(0 <= index < len(tracks) for index in wanted):
         raise ValueError("tracks_to_predict points outside the tracks")
@@ -71,15 +79,15 @@ def _to_tables(scenario: Any) -> dict[str, Array]:
     rows = rows[rows[:, 0].argsort(kind="stable")]
     frames, numbers = rows[:, :2].astype(np.int64).T
     boxes = np.zeros(len(rows), BOX)
-    boxes["xy"], boxes["yaw"], boxes["extent"] = rows[:, 2:4], rows[:, 4], rows[:, 5:8]
+    boxes["xy"], boxes["yaw"], boxes["extent"] = rows[:, 2:4], rows[:, 4], np.abs(rows[:, 5:8])
     boxes["velocity"], boxes["track"] = to_centimetres_per_second(rows[:, 8:]), numbers
     boxes["label"] = np.array([_LABELS.get(t.object_type, Label.OTHER) for t in tracks])[numbers]
     boxes["flags"] = BoxFlag.AS_OTHER | BoxFlag.AS_TARGET | BoxFlag.CLASS_KNOWN
 
-    signals, signal_frames = road_graph.read_signals(scenario)
+    signals, signal_frames = road_graph.read_signals(scenario, steps)
     tables = make_scene(
         scenario.scenario_id.decode(errors="replace"),
-        np.rint(np.array(scenario.timestamps_seconds) * 1e9).astype(np.int64),
+        np.rint(times_s * 1e9).astype(np.int64),
         np.array([track.id for track in tracks], np.int64),
         boxes,
         frames,

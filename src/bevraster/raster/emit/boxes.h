@@ -21,6 +21,11 @@ inline int box_color(const Projector& projector, const BoxRule& rule, const Agen
   return int(128.5 + 127 * within_one(rule.value == VELOCITY_X ? v.x : v.y));
 }
 
+// A negative size only mirrors a box, as in l5kit.
+inline float at_least(float size, float least) {
+  return size < 0 ? lesser(size, -least) : greater(size, least);
+}
+
 // `cosines` and `sines` are NumPy's float32 ones, which is what l5kit's corners are made of.
 inline void emit_boxes(int sample, const Projector& projector, const BoxRule& rule,
                        Span<AgentBox> boxes, const float* cosines, const float* sines, int& call,
@@ -31,14 +36,15 @@ inline void emit_boxes(int sample, const Projector& projector, const BoxRule& ru
     const AgentBox& box = boxes[i];
     const int role = box.track == viewpoint.target ? AS_TARGET : AS_OTHER;
     const int label = box.label % CLASSES;
-    if (!(role & rule.roles & box.flags) || !(rule.classes >> label & 1)) continue;
+    if (!(role & rule.roles) || !(box.flags & rule.roles & (role | UNKNOWN))) continue;
+    if (!(rule.classes >> label & 1)) continue;
     if (role == AS_OTHER && viewpoint.dropout > 0 &&
         is_dropped(viewpoint.dropout, viewpoint.seed, box.track))
       continue;
     float length = box.extent[0], width = box.extent[1];
     if (box.flags & CLASS_KNOWN) {
-      length = greater(length * rule.grow[label], rule.min_length[label]);
-      width = greater(width * rule.grow[label], rule.min_width[label]);
+      length = at_least(length * rule.grow[label], rule.min_length[label]);
+      width = at_least(width * rule.grow[label], rule.min_width[label]);
     }
     const double ahead_x = 0.5 * length * cosines[i], ahead_y = 0.5 * length * sines[i];
     const double left_x = -0.5 * width * sines[i], left_y = 0.5 * width * cosines[i];

@@ -1,0 +1,17 @@
+"""Warnings that point at the user's own line, and lists that stay readable."""
+
+import inspect
+import warnings
+from collections.abc import Sequence
+
+
+def warn(message: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("bevraster."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def some_of(items: Sequence[str], most: int = 10) -> str:
+    rest = [f"and {len(items) - most:,} more"] if len(items) > most else []
+    return "; ".join([*items[:most], *rest])
