@@ -16,14 +16,14 @@ import click  # noqa: E402
 import torch  # noqa: E402
 
 import bevraster as br  # noqa: E402
-from benchmarks import gpu, preparation, samples, training  # noqa: E402
+from benchmarks import cluster, gpu, preparation, samples, training  # noqa: E402
 from benchmarks.release import load_release  # noqa: E402
 from benchmarks.scenes import against_release, scene_model  # noqa: E402
 from benchmarks.setting import Setting, empty_cache  # noqa: E402
 from bevraster.datasets.town.generate import generate_town  # noqa: E402
 
 _PATH = click.Path(exists=True, path_type=Path)
-_PARTS = ("cpu", "scenes", "host", "kernel", "training")
+_PARTS = ("cpu", "scenes", "cluster", "host", "kernel", "training")
 
 
 def _processor() -> str:
@@ -48,7 +48,7 @@ def _processor() -> str:
     "--release", type=_PATH, help="An earlier release to compare with, as pip installs it."
 )
 @click.option("--only", type=click.Choice(_PARTS), multiple=True, help="Run only this part.")
-@click.option("--scale", is_flag=True, help="Also go from 100 to 1,000 copies of the first scene.")
+@click.option("--scale", is_flag=True, help="Also try 1,000 scenes, and 200,000 scenarios.")
 @click.option("--quick", is_flag=True, help="One short round: a check that it runs, not a result.")
 def main(
     data: Path | None,
@@ -102,6 +102,10 @@ def main(
                 preparation.scale(s, *sizes) if scale else (),
             ],
             "scenes": [scene_model(s), against_release(s)],
+            "cluster": [
+                cluster.cold_reads(s, waymo),
+                cluster.warm_start(s, av2, 20 if quick else 200_000) if scale and av2 else (),
+            ],
             "host": [gpu.host(s), gpu.compiler(s)],
             "kernel": [gpu.kernel(s)],
             "training": [training.training(s)],

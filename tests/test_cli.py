@@ -103,7 +103,7 @@ def test_generate_writes_a_town_but_not_over_anything(run, tmp_path):
         ("render town/scenes/sample.zarr --index 270 -o out/a.png", "sample 270 is out of range"),
         (
             "render town/scenes/sample.zarr --config town/meta.json -o out/a.png",
-            "meta.json: raster_",
+            "meta.json: expected",
         ),
         ("render town/scenes/sample.zarr --config satellite -o out/a.png", "aerial_map.png is cut"),
         ("render town/scenes/sample.zarr --tracks focal -o out/a.png", "--tracks"),

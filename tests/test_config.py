@@ -98,6 +98,70 @@ def test_a_config_from_2020_means_what_it_did_then():
     assert cfg.raster_params.set_origin_to_bottom is False
 
 
+def test_of_two_delta_times_the_futures_is_taken():
+    assert br.load_config(from_2020(future_delta_time=0.1)).model_params.step_time == 0.1
+
+
+def test_a_step_size_of_no_frames_is_not_checked():
+    cfg = br.load_config(from_2020(history_num_frames=0, history_step_size=5))
+    assert cfg.model_params.history_step_size == 5
+
+
+VECTOR = {
+    "format_version": 7,
+    "model_params": {
+        "history_num_frames_ego": 1,
+        "history_num_frames_agents": 3,
+        "future_num_frames": 12,
+    },
+    "raster_params": {"map_type": None, "satellite_map_key": None},
+}
+
+
+@pytest.mark.parametrize("transform", [None, br.transforms.RandomResizedCrop()])
+@pytest.mark.parametrize("cfg", [VECTOR, {"model_params": VECTOR["model_params"]}])
+def test_a_vector_models_config_gives_every_key_but_the_rasters(zarr_path, cfg, transform):
+    assert br.load_config(br.load_config(cfg).to_dict()) == br.load_config(cfg)
+    sample = br.EgoDataset(cfg, zarr_path, transform=transform, extra_keys="polylines")[20]
+    full = br.EgoDataset(
+        config(history_num_frames=3, future_num_frames=12), zarr_path, extra_keys="polylines"
+    )[20]
+    assert set(full) - set(sample) == {"raster_from_agent", "raster_from_world", "world_to_image"}
+    assert all(np.array_equal(sample[key], full[key]) for key in sample)
+
+
+@pytest.mark.parametrize(
+    ("cfg", "message"),
+    [
+        (VECTOR, "raster_params.raster_size: is missing"),
+        (config(pixel_size=None), "raster_params.pixel_size: is missing"),
+        (config(map_type="semantic"), "raster_params.map_type.*did you mean 'py_semantic'"),
+        (config(map_type=["mine", "too"]), "raster_params.map_type"),
+        (config(history_num_frames=None), "model_params.history_num_frames: is missing"),
+        (config(semantic_map_key=None), "raster_params.semantic_map_key: is missing"),
+    ],
+)
+def test_a_key_is_checked_where_it_is_used(town, cfg, message):
+    loaded = br.load_config(cfg)
+    with pytest.raises(ValueError, match=message):
+        br.GPURasterizer(loaded, town)
+
+
+def test_a_rasterizer_needs_no_future_and_a_dataset_no_map_type(town, zarr_path):
+    cfg = {"raster_params": {"raster_size": 9, "pixel_size": 1, "map_type": "semantic_debug"}}
+    assert br.GPURasterizer(cfg, town).history_num_frames == 0
+    assert br.build_rasterizer("av2").history_num_frames == 49
+    with pytest.raises(ValueError, match=r"model_params\.history_num_frames: is missing"):
+        br.EgoDataset(cfg, zarr_path)
+
+    class Own:
+        def rasterize(self, frames, agents, faces, agent=None):
+            return np.ones((3, 2, 4), np.float32)
+
+    sample = br.EgoDataset(config(map_type="my_boxes+my_lanes"), zarr_path, Own())[0]
+    assert sample["image"].shape == (4, 3, 2) and "raster_from_world" in sample
+
+
 def stroke(**keys):
     return config(layers=[{"type": "map", "draw": [{"element": "lane", **keys}]}])
 
@@ -106,7 +170,6 @@ def stroke(**keys):
     ("given", "message"),
     [
         (from_2020(history_step_size=2), "model_params.history_step_size: must be 1"),
-        (from_2020(future_delta_time=0.1), "future_delta_time differ"),
         (from_2020(render_ego_histroy=False), "did you mean 'render_ego_history'"),
         (
             config(pixel_sise=1),
@@ -114,8 +177,8 @@ def stroke(**keys):
         ),
         (config(ego_centre=0.5), "did you mean 'ego_center'"),
         ({"raster_param": {}}, "did you mean 'raster_params'"),
-        ({"raster_params": config()["raster_params"]}, "model_params: is missing"),
-        (config(map_type="semantic"), "did you mean 'py_semantic'"),
+        (config(layers=["semantic"]), "did you mean 'py_semantic'"),
+        ({"train_data_loader": {}}, "expected the sections"),
         (config(pixel_size=[0.5, 0.25]), "pixel_size: pixels must be square"),
         (config(pixel_size=float("nan")), "pixel_size"),
         (config(pixel_size="0,5"), "pixel_size.*'0,5'"),

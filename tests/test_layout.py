@@ -24,7 +24,7 @@ MAY_IMPORT = {
     "configs": set(),
     "scenes": {"arrays"},
     "raster": {"arrays", "configs", "kernels", "scenes"},
-    "datasets": {"arrays", "configs", "folders", "kernels", "raster", "scenes"},
+    "datasets": {"arrays", "configs", "folders", "kernels", "messages", "raster", "scenes"},
 }
 
 
@@ -53,7 +53,7 @@ def private_uses(source):
     used = {
         node.attr
         for node in attributes
-        if not re.fullmatch(r"self|cls|super\(\)|torch(\..*)?", ast.unparse(node.value))
+        if not re.fullmatch(r"self|cls|super\(\)|os|torch(\..*)?", ast.unparse(node.value))
     }
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.module.startswith("bevraster"):

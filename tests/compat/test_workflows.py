@@ -103,3 +103,29 @@ def test_a_closed_loop_simulation_takes_the_same_path(stock, town, disable_new_a
             np.testing.assert_allclose(
                 ours.simulated_agents["centroid"], theirs.simulated_agents["centroid"], 0, 1e-9
             )
+
+
+def test_the_simulator_says_what_to_use_in_place_of_a_gpu_rasterizer(stock, town):
+    from l5kit.simulation.dataset import SimulationConfig
+    from l5kit.simulation.unroll import ClosedLoopSimulator
+
+    cfg = small(history_num_frames=2, future_num_frames=3)
+    dataset = br.EgoDataset(cfg, stock.scenes(town), br.GPURasterizer(cfg, town))
+    settings = SimulationConfig(use_agents_gt=True, num_simulation_steps=3)
+    with pytest.raises(ValueError, match=r"ClosedLoopSimulator.*build_rasterizer"):
+        ClosedLoopSimulator(settings, dataset, torch.device("cpu"), Driver()).unroll([0])
+
+
+def test_a_config_from_2020_runs_in_l5kits_dataset_once_it_is_filled_in(stock, town):
+    model = {"history_num_frames": 2, "future_num_frames": 3, "future_delta_time": 0.1}
+    old = {"model_params": model, "raster_params": {"raster_size": [9, 9], "pixel_size": [1, 1]}}
+    rasterizer = br.build_rasterizer(old, town)
+    with pytest.raises(KeyError):
+        stock.dataset("EgoDataset", old, town, rasterizer)
+    filled = br.load_config(old).to_dict()
+    assert stock.dataset("EgoDataset", filled, town, rasterizer)[5]["image"].shape == (9, 9, 9)
+
+
+def test_l5kits_own_rasterizer_with_another_camera_is_mentioned(stock, town, zarr_path):
+    with pytest.warns(UserWarning, match="pixel_size"):
+        br.EgoDataset(small(pixel_size=2), zarr_path, stock.rasterizer(small(), town))

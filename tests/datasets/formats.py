@@ -131,3 +131,21 @@ def write_tfrecord(path, records):
             for part in (length, data):
                 file.write(part + struct.pack("<I", checksum(part)))
     return path
+
+
+def brief_scenario(number, times=11, states=11, **state):
+    """One car that stands still, on no map."""
+    state = {"center_x": number, "length": 4.5, "width": 2, "height": 1.5, "valid": True} | state
+    return MESSAGES["Scenario"](
+        scenario_id=f"scene {number}".encode(),
+        timestamps_seconds=np.arange(times) / 10,
+        current_time_index=10,
+        tracks=[{"id": 7, "object_type": 1, "states": [state] * states}],
+        tracks_to_predict=[{"track_index": 0}],
+    )
+
+
+def write_shards(folder, count):
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (f"training.tfrecord-{i:05}-of-{count:05}" for i in range(count))
+    return [write_tfrecord(folder / name, [brief_scenario(i)]) for i, name in enumerate(names)]

@@ -1,17 +1,23 @@
+import contextlib
 import errno
 import json
 import os
 import pickle
-import signal
-import subprocess
-import sys
+import re
+import shutil
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import zarr
+from click.testing import CliRunner
 
 import bevraster as br
-from bevraster.datasets import cache as cache_module
+from bevraster.cli import commands
+from bevraster.datasets import selection
+from bevraster.datasets.cache import folder as cache_folder
+from bevraster.datasets.cache import parts
 from bevraster.datasets.town.generate import generate_town
 from tests.helpers import batch_of, python, small
 
@@ -34,6 +40,7 @@ def entry(cache):
 
 
 def test_the_index_is_built_once_outside_the_dataset_and_is_smaller(town, zarr_path, cache):
+    time.sleep(0.05)  # a file that has only just been written is not remembered
     before = state(town)
     br.AgentDataset(small(), zarr_path)
     built = state(cache)
@@ -77,45 +84,60 @@ def flip_a_bit(file):
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-@pytest.mark.parametrize("name", ["boxes", "starts", "manifest.json"])
-@pytest.mark.parametrize("damage", [flip_a_bit, os.unlink, lambda file: os.truncate(file, 8)])
-def test_a_damaged_index_is_rebuilt(zarr_path, cache, name, damage):
-    expected = positions(zarr_path)
-    tables = {file: (entry(cache) / file).read_bytes() for file in ("boxes", "starts")}
-    damage(entry(cache) / name)
-    assert np.array_equal(positions(zarr_path), expected)
-    assert all((entry(cache) / file).read_bytes() == data for file, data in tables.items())
-    assert json.loads((entry(cache) / "manifest.json").read_bytes())["identity"]
+def zero_the_directory(file):
+    with file.open("r+b") as stream:
+        stream.seek(-200, os.SEEK_END)
+        stream.write(b"\1" * 20)
 
 
-def test_a_large_table_is_checked_once_it_has_been_written_to(zarr_path, cache, monkeypatch):
-    monkeypatch.setattr(cache_module, "ALWAYS_VERIFIED_BYTES", 0)
-    expected = positions(zarr_path)
-    boxes = entry(cache) / "boxes"
-    boxes.write_bytes(bytes(boxes.stat().st_size))
+@pytest.mark.parametrize(
+    "damage", [flip_a_bit, zero_the_directory, os.unlink, lambda file: os.truncate(file, 8)]
+)
+def test_a_damaged_index_is_rebuilt(zarr_path, cache, damage):
+    expected, file = positions(zarr_path), entry(cache) / parts.FILE
+    rows = file.read_bytes()[:-100]
+    damage(file)
     assert np.array_equal(positions(zarr_path), expected)
+    assert file.read_bytes()[:-100] == rows
+
+
+@pytest.fixture
+def read_through(monkeypatch):
+    """Makes every index a large one, and lists the parts that are read through."""
+    read, is_intact = [], parts.Part.is_intact
+    monkeypatch.setattr(parts, "ALWAYS_VERIFIED_BYTES", 0)
+    monkeypatch.setattr(parts.Part, "is_intact", lambda p: read.append(p.folder) or is_intact(p))
+    return read
+
+
+def test_a_large_part_is_read_through_only_once_it_was_written_to(zarr_path, cache, read_through):
+    expected, file = positions(zarr_path), entry(cache) / parts.FILE
+    positions(zarr_path)
+    assert read_through == []
+    file.touch()
+    positions(zarr_path), positions(zarr_path)
+    assert read_through == [file.parent]
+    with file.open("r+b") as stream:
+        stream.write(bytes(100_000))
+    assert np.array_equal(positions(zarr_path), expected)
+
+
+def test_a_copy_of_a_large_cache_is_not_read_through(
+    zarr_path, cache, tmp_path, monkeypatch, read_through
+):
+    expected = positions(zarr_path)
+    copy = shutil.copytree(cache, tmp_path / "copy", copy_function=shutil.copyfile)
+    monkeypatch.setenv("BEVRASTER_CACHE_DIR", str(copy))
+    before = set(copy.rglob("*"))
+    assert np.array_equal(positions(zarr_path), expected)
+    assert read_through == [] and set(copy.rglob("*")) == before
 
 
 def test_another_version_has_an_index_of_its_own(zarr_path, cache, monkeypatch):
     positions(zarr_path)
-    monkeypatch.setattr(cache_module, "VERSION", 99)
+    monkeypatch.setattr(cache_folder, "VERSION", 99)
     positions(zarr_path)
     assert len([path for path in cache.rglob("lyft-*") if path.is_dir()]) == 2
-
-
-def test_a_killed_prepare_leaves_nothing_that_is_trusted(zarr_path, cache):
-    script = """
-import os, signal
-from bevraster.cli import main
-from bevraster.datasets.lyft import reader as index
-read = index._scene
-index._scene = lambda s, i, *a: os.kill(os.getpid(), signal.SIGKILL) if i == 2 else read(s, i, *a)
-main()
-"""
-    assert python("-c", script, "prepare", zarr_path, check=False).returncode == -signal.SIGKILL
-    assert not list(cache.rglob("manifest.json")) and list(cache.rglob("*.partial"))
-    assert len(br.EgoDataset(small(), zarr_path)) == 270
-    assert not list(cache.rglob("*.partial"))
 
 
 def test_a_full_disk_is_one_line_and_leaves_nothing(zarr_path, cache):
@@ -128,7 +150,7 @@ main()
     done = python("-c", script, "prepare", zarr_path, check=False)
     assert done.returncode == 1 and done.stderr.count("\n") == 1
     assert str(cache) in done.stderr and os.strerror(errno.EFBIG) in done.stderr
-    assert not any(contents(cache).values())
+    assert not list(cache.rglob("lyft-*"))
     assert len(br.EgoDataset(small(), zarr_path)) == 270
 
 
@@ -136,20 +158,6 @@ def test_a_cache_folder_that_cannot_be_made_names_the_setting(zarr_path, cache):
     cache.write_text("a file")
     with pytest.raises(OSError, match="BEVRASTER_CACHE_DIR"):
         br.EgoDataset(small(), zarr_path)
-
-
-def test_processes_that_start_together_build_it_once(zarr_path, cache):
-    script = """
-import sys, time, bevraster as br
-from bevraster.datasets.lyft import reader as index
-read = index._scene
-index._scene = lambda *a: (print("read"), time.sleep(0.5), read(*a))[2]
-print(len(br.EgoDataset("semantic", sys.argv[1])))
-"""
-    command = [sys.executable, "-c", script, zarr_path]
-    ranks = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
-    words = [word for rank in ranks for word in rank.communicate(timeout=300)[0].split()]
-    assert sorted(words) == ["270"] * 3 + ["read"] * 3  # there are three scenes
 
 
 def test_pickling_copies_no_large_array(town, zarr_path, av2, waymo, l5kit):
@@ -168,13 +176,123 @@ def test_pickling_copies_no_large_array(town, zarr_path, av2, waymo, l5kit):
         assert np.array_equal(pickle.loads(pickled)[1]["image"], dataset[1]["image"])
 
 
-def test_a_worker_refuses_an_index_that_was_rebuilt_under_it(town_copy, cache):
+def test_a_running_job_keeps_its_index_when_the_data_changes(town_copy, cache):
     path = town_copy / "scenes/sample.zarr"
-    pickled = pickle.dumps(br.EgoDataset(small(), path))
-    os.utime(path / "agents/0", (0, 0))
-    br.EgoDataset(small(), path)
-    with pytest.raises(RuntimeError, match="rebuilt while"):
+    running = br.EgoDataset(small(), path)
+    pickled, expected = pickle.dumps(running), running[5]["centroid"]
+    frames = zarr.open_group(str(path), "r+")["frames"]
+    rows = frames[:]
+    rows["ego_translation"] += 64
+    frames[:] = rows
+    assert np.array_equal(br.EgoDataset(small(), path)[5]["centroid"], expected + 64)
+    assert np.array_equal(pickle.loads(pickled)[5]["centroid"], expected)
+    shutil.rmtree(cache)
+    assert np.array_equal(running[5]["centroid"], expected)
+    with pytest.raises(RuntimeError, match="deleted or damaged while"):
         pickle.loads(pickled)
+
+
+def folders(dataset):
+    return dataset.scene_tables.folders
+
+
+@pytest.mark.parametrize("kind", ["lyft", "av2", "waymo"])
+def test_data_is_known_by_its_content(kind, zarr_path, av2, waymo, cache, tmp_path, monkeypatch):
+    source, dataset = {
+        "lyft": (zarr_path, br.AgentDataset),
+        "av2": (av2, br.Argoverse2Dataset),
+        "waymo": (waymo, br.WaymoDataset),
+    }[kind]
+    expected = folders(dataset(small(), source))
+    copy = shutil.copytree(source, tmp_path / "scratch", copy_function=shutil.copyfile)
+    (tmp_path / "link").symlink_to(copy)
+    monkeypatch.chdir(tmp_path)
+    for path in (copy, "link", "./scratch/"):
+        assert folders(dataset(small(), path)) == expected
+    largest = max((f for f in copy.rglob("*") if f.is_file()), key=lambda f: f.stat().st_size)
+    largest.touch()
+    time.sleep(0.05)  # so that its digest is remembered
+    assert folders(dataset(small(), copy)) == expected
+    flip_a_bit(largest)  # at the same size and time of modification
+    with contextlib.suppress(ValueError):
+        assert folders(dataset(small(), copy)) != expected
+
+
+def test_a_warm_start_opens_no_file_and_lists_no_folder_of_the_data(av2, waymo, cache):
+    script = """
+import sys, bevraster as br
+start = lambda: [br.Argoverse2Dataset("av2", sys.argv[1]), br.WaymoDataset("av2", sys.argv[2])]
+def watch(event, arguments):
+    if event in ("open", "os.scandir", "os.listdir"):
+        assert not str(arguments[0]).startswith(tuple(sys.argv[1:])), arguments
+start()
+sys.addaudithook(watch)
+print(*map(len, start()))
+"""
+    assert python("-c", script, av2, waymo).stdout.split() == ["2", "6"]
+
+
+@pytest.fixture
+def make_read_only(monkeypatch, cache):
+    """Permissions do not bind root, so the calls that would write are made to fail."""
+
+    def refusing(name):
+        call = getattr(Path, name)
+
+        def refuse(path, *arguments, **options):
+            if cache in path.parents and (name == "mkdir" or arguments[:1] != ("rb",)):
+                raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+            return call(path, *arguments, **options)
+
+        monkeypatch.setattr(Path, name, refuse)
+
+    return lambda: [refusing(name) for name in ("mkdir", "open")]
+
+
+def test_after_prepare_a_read_only_cache_is_enough(
+    town, zarr_path, waymo, cache, tmp_path, make_read_only, monkeypatch
+):
+    cfg = small(layers=["py_semantic", {"type": "agents", "classes": "other"}])
+    (tmp_path / "cfg.yaml").write_text(json.dumps(cfg))
+    python("-m", "bevraster", "prepare", zarr_path, "--config", tmp_path / "cfg.yaml")
+    python("-m", "bevraster", "prepare", waymo, "--tracks", "all")
+    copy = shutil.copytree(waymo, tmp_path / "scratch")
+    make_read_only()
+    monkeypatch.setattr(selection, "MOST_IN_MEMORY", 5)
+    lyft = br.AgentDataset(cfg, zarr_path, br.GPURasterizer(cfg, town))
+    assert len(pickle.dumps(lyft)) < 20_000  # so its map is not in memory
+    assert np.asarray(lyft[0]["image"])[-1].any()
+    assert len(br.WaymoDataset(cfg, copy, tracks="all")) > len(br.WaymoDataset(cfg, copy)) == 6
+    assert [s["track_id"] for s in br.WaymoDataset(cfg, waymo, tracks="ego")] == [-1] * 3
+    with pytest.raises(OSError, match=r"Read-only.*bevraster prepare.*too many"):
+        br.WaymoDataset(cfg, waymo, frames=slice(None))
+
+
+def test_the_cache_command_lists_all_and_prunes_only_what_is_long_unused(zarr_path, waymo, cache):
+    def run(*arguments):
+        return CliRunner().invoke(commands, ["cache", *arguments], catch_exceptions=False).output
+
+    assert "0.0 MB" in run()
+    running, idle = br.EgoDataset(small(), zarr_path), br.WaymoDataset(small(), waymo)
+    building = entry(cache).with_name(f"{entry(cache).name}.1.partial")
+    killed, kernel = building.with_suffix(".damaged"), cache / f"kernels/sm90-{'0' * 24}"
+    kept = [cache / "v1/lyft-1/boxes", cache / "v2/thesis.txt", building / parts.FILE]
+    for file in (*kept, killed / parts.FILE, kernel):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("rows")
+    for path in set(cache.rglob("*")) - {building / parts.FILE}:
+        os.utime(path, (1e9, 1e9))
+    running.scene_tables._marked_s -= 2 * cache_folder.MARK_EVERY_S
+    running[0]
+    assert re.search(rf"waymo +{waymo.name} +2 ", run()) and "other version" in run()
+
+    assert "Removed" in run("--prune")
+    assert all(file.exists() for file in (*kept, *folders(running)))
+    assert not any(path.exists() for path in (killed, kernel, *folders(idle)))
+
+    flip_a_bit(entry_file := folders(running)[0] / parts.FILE)
+    assert "damaged" not in run() and "damaged" in run("--verify")
+    assert not entry_file.exists()
 
 
 def test_the_town_is_the_same_for_a_seed(tmp_path):

@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader
 
 import bevraster as br
 from bevraster.raster.style import ELEMENTS
+from bevraster.scenes.tables import count_rows
 from tests.helpers import apply, assert_same_samples, batch_of, config, small, spread, with_opencv
 from tests.scenes.made_up import Lazy, line, road, scene
 
@@ -83,11 +84,15 @@ def test_lists_and_lazy_sequences_give_the_same_batches_in_workers(method, cache
     first, second = br.RasterLoader(loader, rasterizer, "cpu")
     assert first["scenario_id"][-1] == "scene 3"
     assert all(np.array_equal(first[key], second[key]) for key in first)
-    assert len(both.datasets[1].scene_tables["points"]) == len(road().tables["points"])
+    assert stored_points(both.datasets[1]) == len(road().tables["points"])
     assert list(cache.glob("*/temporary-*"))
     del both, loader
     gc.collect()
     assert not list(cache.glob("*/temporary-*"))
+
+
+def stored_points(dataset):
+    return count_rows(dataset.scene_tables, "points").sum()
 
 
 def test_a_map_that_scenarios_share_is_stored_once(av2, tmp_path):
@@ -95,7 +100,7 @@ def test_a_map_that_scenarios_share_is_stored_once(av2, tmp_path):
     for copy in "abc":
         shutil.copytree(one, tmp_path / copy)
     alone, three = (br.Argoverse2Dataset(small(), path) for path in (one, tmp_path))
-    assert len(three.scene_tables["points"]) == len(alone.scene_tables["points"]) > 0
+    assert stored_points(three) == stored_points(alone) > 0
     assert three.scene(0).map is three.scene(2).map
 
 
@@ -152,7 +157,7 @@ def test_every_real_scene_taken_out_and_put_back_gives_the_same_samples(real, pr
 def test_a_real_scenes_attributes_make_the_same_scene_again(real):
     cfg = config(layers=["box_debug", {"type": "map", "draw": STROKES}])
     files = real(cfg)
-    number = int(np.diff(files.scene_tables["starts"]["signals"]).argmax())
+    number = int(count_rows(files.scene_tables, "signals").argmax())
     old = files.scene(number)
     names = ["position_m", "yaw_rad", "size_m", "valid", "classes", "velocity_mps", "track_ids"]
     names += ["ego", "lights", "name"]

@@ -166,7 +166,7 @@ struct Polylines {
         double least = INFINITY;
         for (size_t p = first; p < lesser(first + length, line.size()); ++p)
           least = lesser(least, squared_distance(line[p], centre));
-        if (least <= reach * reach) found.push_back({least, feature.first, first, &feature});
+        if (least <= reach * reach) found.push_back({least, feature.order, first, &feature});
       }
     });
   }

@@ -75,7 +75,7 @@ def _controls(numbers: Array) -> Array:
 def in_order(features: Array, element: int) -> Array:
     """The rows of one element's features, in the order in which they were added."""
     rows = np.flatnonzero(features["elements"] & int(element))
-    return rows[features["first"][rows].argsort()]
+    return rows[features["order"][rows].argsort()]
 
 
 def _lanes_and_outlines(features: Array) -> tuple[Array, Array, Array]:

@@ -17,8 +17,9 @@ FEATURE = np.dtype(
         ("count", "u4"),
         ("first_control", "u4"),
         ("elements", "u4"),
-        ("type", "u4"),
-        ("controls", "u4"),
+        ("order", "u4"),  # of drawing, which is the source's
+        ("type", "u2"),
+        ("controls", "u2"),
     ]
 )
 GROUP = np.dtype([("extent", "f8", 4), ("elements", "u8")])
@@ -139,6 +140,8 @@ class MapBuilder:
 
     def control(self, controls: Array, counts: Array, lanes: Array) -> None:
         """Gives each of these FEATURE records its run of CONTROL records."""
+        if counts.max(initial=0) > 0xFFFF:
+            raise ValueError(f"a lane has {counts.max()} signal faces; the limit is 65,535")
         lanes["first_control"] = sum(map(len, self._controls)) + starts_of(counts)[:-1]
         lanes["controls"] = counts
         self._controls.append(controls)
@@ -149,8 +152,13 @@ class MapBuilder:
         if not np.isfinite(points).all():
             raise ValueError("a map point is not finite")
         # Neighbours of one kind go in one group, so that a search can pass over most groups.
-        kinds = features["elements"] & Element.LANE
+        # Their points follow them, so that a view's lie on few pages. A lane's outlines share its
+        # extent, and so stay in a row.
+        features["order"], kinds = np.arange(len(features)), features["elements"] & Element.LANE
         features = take(features, np.lexsort((_z_order(features["extent"][:, :2]), kinds)))
+        counts = features["count"].astype(np.int64)
+        points = points.take(runs(features["first"].astype(np.int64), counts), axis=0)
+        features["first"] = starts_of(counts)[:-1]
         firsts = np.arange(0, len(features), GROUP_SIZE)
         groups = np.zeros(len(firsts), GROUP)
         groups["extent"][:, :2] = np.minimum.reduceat(features["extent"][:, :2], firsts)

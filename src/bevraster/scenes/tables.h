@@ -81,7 +81,8 @@ constexpr int GROUP_SIZE = 32, LIGHTS = 4;
 
 struct Feature {
   Extent extent;
-  u32 first, count, first_control, elements, type, controls;
+  u32 first, count, first_control, elements, order;
+  u16 type, controls;
 };
 struct Group {
   Extent extent;

@@ -63,12 +63,12 @@ def lock(path: Path, what: str, waits: bool = True) -> Iterator[bool]:
     """
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.with_name(f"{path.name}.lock").open("a")
+        file = (name := path.with_name(f"{path.name}.lock")).open("a")
     with file:
         patient_until = time.monotonic() + _QUIET_WAIT_S
         while not (is_ours := _try_lock(file.fileno())) and waits:
             if time.monotonic() > patient_until:
-                message = f"Waiting for another process, which is {what} (it holds {file.name})"
+                message = f"Waiting for another process, which is {what} (it holds {name})"
                 print(message, file=sys.stderr, flush=True)
                 patient_until = float("inf")
             time.sleep(0.05)
@@ -76,6 +76,8 @@ def lock(path: Path, what: str, waits: bool = True) -> Iterator[bool]:
             yield is_ours
         finally:
             with contextlib.suppress(OSError):
+                if is_ours:
+                    name.unlink(missing_ok=True)
                 fcntl.flock(file, fcntl.LOCK_UN)  # a child that was forked meanwhile would keep it
 
 

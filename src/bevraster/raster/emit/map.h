@@ -64,12 +64,11 @@ class MapEmitter {
       const int light = map.light_of(feature, signals);
       if (!in_view) {
         const Feature*& other = unseen[light];
-        if (other && other->elements == feature.elements && other->first < feature.first) return;
+        if (other && other->elements == feature.elements && other->order < feature.order) return;
         other = &feature;
       }
-      hits.push_back({feature.first, &feature, light, in_view});
+      hits.push_back({feature.order, &feature, light, in_view});
     });
-    // Points are stored in the order of the source file, which is the order of drawing.
     std::sort(hits.begin(), hits.end(),
               [](const Hit& a, const Hit& b) { return a.order < b.order; });
   }

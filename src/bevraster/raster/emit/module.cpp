@@ -102,8 +102,8 @@ nb::dict describe() {
       BEV_FIELD(AgentBox, flags);
   BEV_SIZE(Feature);
   BEV_FIELD(Feature, extent), BEV_FIELD(Feature, first), BEV_FIELD(Feature, count),
-      BEV_FIELD(Feature, first_control), BEV_FIELD(Feature, elements), BEV_FIELD(Feature, type),
-      BEV_FIELD(Feature, controls);
+      BEV_FIELD(Feature, first_control), BEV_FIELD(Feature, elements), BEV_FIELD(Feature, order),
+      BEV_FIELD(Feature, type), BEV_FIELD(Feature, controls);
   BEV_SIZE(Group);
   BEV_FIELD(Group, extent), BEV_FIELD(Group, elements);
   BEV_SIZE(Control);
