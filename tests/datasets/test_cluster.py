@@ -137,7 +137,8 @@ def test_lyfts_scenes_keep_their_numbers_when_some_are_skipped(town_copy, zarr_p
     agents = zarr.open_array(str(path / "agents"))[:]
     zarr.array(agents, store=str(path / "agents"), chunks=500, overwrite=True)
     (path / "agents/0").unlink()
-    with pytest.raises(FileNotFoundError, match=r"agents/0"):
+    (path / "agents/1").write_text("cut")
+    with pytest.raises(ValueError, match=r"(?s)agents/0.*agents/1"):
         br.AgentDataset(small(), path)
     with pytest.warns(UserWarning, match=r"skipped 1 damaged.*agents/0"):
         dataset = br.AgentDataset(small(), path, agents_mask=whole.agents_mask, skip_damaged=True)

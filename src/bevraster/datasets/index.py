@@ -56,6 +56,8 @@ def _report(plan: Plan, damage: list[Exception], skip_damaged: bool) -> None:
     errors = {str(error): error for error in (*plan.errors, *damage)}
     if not errors:
         return
+    if not skip_damaged:
+        errors |= {str(error): error for error in plan.reader.find_more_damage()}
     count = f"{len(errors):,} damaged file{'s' * (len(errors) > 1)}"
     if skip_damaged:
         warn(f"skipped {count} of {plan.name}: {some_of(list(errors))}")

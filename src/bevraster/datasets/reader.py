@@ -36,6 +36,10 @@ class Reader(ABC):
         """What takes the place of a source that is skipped."""
         return []
 
+    def find_more_damage(self) -> list[Exception]:
+        """Where a source has many files, its error names only the first that is damaged."""
+        return []
+
 
 class FileReader(Reader):
     """Of a format whose sources are `Files`, anywhere below a folder."""

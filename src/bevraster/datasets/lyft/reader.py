@@ -73,6 +73,9 @@ class LyftReader(Reader):
         none = np.empty(0, np.int64)
         return [make_scene("", none, np.array([-1]), np.empty(0, BOX), none, none, none)]
 
+    def find_more_damage(self) -> list[Exception]:
+        return [error for name in ARRAYS for error in getattr(self._source, name).find_damage()]
+
     @functools.cached_property
     def _stored_mask(self) -> ZarrRows | None:
         stored, count = ZarrRows(self._masks[0]) if self._masks else None, len(self._source.agents)

@@ -81,6 +81,17 @@ class ZarrRows:
             start = chunk * self._chunk_rows
             yield self._chunk(chunk)[max(first - start, 0) : end - start]
 
+    def find_damage(self) -> Iterator[Exception]:
+        """Stops at a thousand chunks, since damaged metadata can promise any number."""
+        found = 0
+        for number in range(-(-len(self) // self._chunk_rows)):
+            try:
+                self._chunk(number)
+            except (OSError, ValueError) as error:
+                yield error
+                if (found := found + 1) == 1000:
+                    return
+
     def _chunk(self, number: int) -> Array:
         last_number, rows = self._last
         if number == last_number and rows is not None:
