@@ -10,11 +10,14 @@ function(add_extension name folder source)
   nanobind_add_module(${name} NB_STATIC NOMINSIZE src/bevraster/${folder}/${source})
   # A fused multiply-add that the source did not ask for would change pixels.
   target_compile_options(${name} PRIVATE -O3 -ffp-contract=off -fno-trapping-math -fno-math-errno -Wall)
+  # NVRTC knows a header by its bare name, so those that it shares are included that way.
+  target_include_directories(${name} PRIVATE src/bevraster/kernels src/bevraster/scenes src/bevraster/raster/emit)
   target_link_libraries(${name} PRIVATE Threads::Threads)
   install(TARGETS ${name} LIBRARY DESTINATION bevraster/${folder})
 endfunction()
 
 add_extension(_cpu kernels cpu/module.cpp)
 add_extension(_emit raster emit/module.cpp)
+add_extension(_worlds sim emit/module.cpp)
 add_extension(_nearby datasets nearby.cpp)
 add_extension(_status datasets/cache status.cpp)

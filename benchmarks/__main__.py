@@ -16,14 +16,14 @@ import click  # noqa: E402
 import torch  # noqa: E402
 
 import bevraster as br  # noqa: E402
-from benchmarks import cluster, gpu, preparation, samples, training  # noqa: E402
+from benchmarks import cluster, gpu, preparation, samples, simulator, training  # noqa: E402
 from benchmarks.release import load_release  # noqa: E402
 from benchmarks.scenes import against_release, scene_model  # noqa: E402
 from benchmarks.setting import Setting, empty_cache  # noqa: E402
 from bevraster.datasets.town.generate import generate_town  # noqa: E402
 
 _PATH = click.Path(exists=True, path_type=Path)
-_PARTS = ("cpu", "scenes", "cluster", "host", "kernel", "training")
+_PARTS = ("cpu", "scenes", "cluster", "sim", "host", "kernel", "training")
 
 
 def _processor() -> str:
@@ -105,6 +105,11 @@ def main(
             "cluster": [
                 cluster.cold_reads(s, waymo),
                 cluster.warm_start(s, av2, 20 if quick else 200_000) if scale and av2 else (),
+            ],
+            "sim": [
+                simulator.beside_draw(s),
+                simulator.beside_torchdrivesim(s),
+                simulator.on_gpu(s),
             ],
             "host": [gpu.host(s), gpu.compiler(s)],
             "kernel": [gpu.kernel(s)],

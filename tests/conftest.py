@@ -13,6 +13,7 @@ import bevraster as br
 from bevraster.datasets.town.generate import generate_scene, generate_town
 from bevraster.kernels import _cpu, cpu, cuda
 from bevraster.kernels.cuda import constants, transfer, variants
+from bevraster.sim import job as sim_job
 from tests.emulator import harness
 
 hypothesis.settings.register_profile(
@@ -115,7 +116,7 @@ def _fake_driver():
 
 @pytest.fixture
 def emulated_cuda(_fake_driver, monkeypatch):
-    """Sends drawing on the CPU through the real CUDA launcher to the real kernel, emulated."""
+    """Sends drawing on the CPU through the real CUDA launcher to the real kernels, emulated."""
     stream, cached_image = SimpleNamespace(device_index=0, cuda_stream=0), variants.cached_image
 
     def emulated_image(variant, architecture):
@@ -124,6 +125,7 @@ def emulated_cuda(_fake_driver, monkeypatch):
         return cached_image(variant, architecture)
 
     monkeypatch.setattr(cpu, "run", cuda.run)
+    monkeypatch.setattr(sim_job, "run_on_cpu", sim_job.run_on_cuda)
     monkeypatch.setattr(variants, "cached_image", emulated_image)
     monkeypatch.setattr(constants, "on_device", lambda table, *_: table)
     monkeypatch.setattr(transfer, "_pinned_bytes", lambda n: torch.empty(n, dtype=torch.uint8))
@@ -147,7 +149,8 @@ def sanitized(request, monkeypatch):
     """Sends drawing to each back end in turn under AddressSanitizer and UBSan."""
     if sys.platform != "linux":
         pytest.skip("the emulator needs Linux")
-    monkeypatch.setattr(cpu, "run", harness.Runner(request.param))
+    monkeypatch.setattr(cpu, "run", runner := harness.Runner(request.param))
+    monkeypatch.setattr(sim_job, "run_on_cpu", runner.emit)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The shape of the package: what may import what, and records that Python and C++ both lay out."""
 
 import ast
-import ctypes
 import re
 from pathlib import Path
 
@@ -17,6 +16,8 @@ from bevraster.kernels.job import Job
 from bevraster.raster import _emit, emitter, style
 from bevraster.scenes import map_tables
 from bevraster.scenes import tables as scene_tables
+from bevraster.sim import _worlds, job
+from bevraster.sim.maps import GRID
 
 PACKAGE = Path(bevraster.__file__).parent
 MAY_IMPORT = {
@@ -25,6 +26,7 @@ MAY_IMPORT = {
     "scenes": {"arrays"},
     "raster": {"arrays", "configs", "kernels", "scenes"},
     "datasets": {"arrays", "configs", "folders", "kernels", "messages", "raster", "scenes"},
+    "sim": {"arrays", "configs", "datasets", "kernels", "raster", "scenes"},
 }
 
 
@@ -85,9 +87,7 @@ def test_the_kernels_and_python_lay_out_the_same_records():
     channel = np.dtype([(name, "u1") for name in (*Channel._fields, "unused")])
     expected = describe(Channel=channel) | values(tables.ContourStyle)
     del expected["Channel.unused"]
-    expected["Job"] = ctypes.sizeof(Job)
-    for name, _ in Job._fields_:
-        expected[f"Job.{name}"] = (getattr(Job, name).offset, getattr(Job, name).size)
+    expected |= describe(Job=np.dtype(Job))
     for name in ("SAMPLE", "CHANNEL", "STYLE", "COLOR", "CALL", "FIRST", "COUNT", "MAX_CONTOUR"):
         expected[name] = getattr(tables, name)
     expected |= {"LINE_COLUMNS": tables.COLUMNS["lines"], "AGENT_COLUMNS": tables.COLUMNS["agents"]}
@@ -119,3 +119,8 @@ def test_the_emitter_and_python_lay_out_the_same_records():
 def test_the_search_for_what_is_nearby_and_python_lay_out_the_same_records():
     expected = describe(Query=QUERY, Frame=scene_tables.FRAME, Track=scene_tables.TRACK)
     assert _nearby.layout() == expected | {"ABSENT": scene_tables.ABSENT}
+
+
+def test_the_simulators_emitter_and_python_lay_out_the_same_records():
+    expected = describe(Grid=GRID, Worlds=np.dtype(job.Worlds))
+    assert _worlds.layout() == expected | {"Hit": 4 * job.HIT_WORDS, "MOST_SHAPES": job.MOST_SHAPES}

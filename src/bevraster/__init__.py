@@ -17,6 +17,7 @@ from bevraster.rasterizers import GPURasterizer, build_rasterizer
 from bevraster.resizing import ProgressiveResizing
 from bevraster.scenes.map import Map
 from bevraster.scenes.scene import Scene
+from bevraster.sim.rasterizer import SimRasterizer
 
 __version__ = _version("bevraster")
 
@@ -30,6 +31,7 @@ __all__ = [
     "RasterLoader",
     "Scene",
     "SceneDataset",
+    "SimRasterizer",
     "WaymoDataset",
     "build_rasterizer",
     "collate",

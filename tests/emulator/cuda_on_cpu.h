@@ -1,4 +1,4 @@
-// Runs the unmodified draw.cu on the CPU, one block at a time. This is a check, not a GPU run.
+// Lets an unmodified .cu file run on the CPU, a block at a time. This is a check, not a GPU run.
 //
 // It is compiled with the options that NVRTC gets, and with a __CUDA_ARCH__.
 #pragma once
@@ -11,7 +11,8 @@
 #define __global__
 #define __launch_bounds__(...)
 #define __shared__ static __attribute__((section("block_shared")))
-extern "C" __attribute__((visibility("hidden"))) char __start_block_shared[], __stop_block_shared[];
+extern "C" __attribute__((visibility("hidden"), weak)) char __start_block_shared[],
+    __stop_block_shared[];
 
 struct Index {
   unsigned x;
@@ -34,6 +35,11 @@ static unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   unsigned result = 0;
   for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
   return result;
+}
+
+// It saturates.
+static int __double2int_rz(double value) {
+  return value > -2147483648.0 ? int(std::fmin(value, 2147483647.0)) : -2147483647 - 1;
 }
 
 // NVIDIA allows it to be two units in the last place off, so here it often is.
@@ -93,23 +99,15 @@ template <class T> static void __stcs(T* to, T value) {
   *to = value;
 }
 
-#include "cuda/draw.cu"
-
 namespace emulator {
 
-static unsigned blocks_of(const bev::Job& job) {
-  const auto tiles = [](int size, int tile) { return unsigned(size + tile - 1) / tile; };
-  return job.batch * tiles(job.width, bev::TILE_SIDE) * tiles(job.height, bev::TILE_SIDE) *
-             tiles(job.channels, bev::TILE_CHANNELS) +
-         job.late_tiles;
-}
-
-static void run_block(const bev::Job& job, unsigned block) {
-  static bev::Job given;
-  given = job, blockIdx.x = block, gridDim.x = blocks_of(job);
-  std::memset(__start_block_shared, block % 2 ? 0xA5 : 0x7F,
-              __stop_block_shared - __start_block_shared);
-  run_warp([] { draw(given); });
+template <auto KERNEL, class Job>
+static void run_block(const Job& job, unsigned block, unsigned blocks) {
+  static Job given;
+  given = job, blockIdx.x = block, gridDim.x = blocks;
+  if (const size_t bytes = __stop_block_shared - __start_block_shared)
+    std::memset(__start_block_shared, block % 2 ? 0xA5 : 0x7F, bytes);
+  run_warp([] { KERNEL(given); });
 }
 
 }  // namespace emulator

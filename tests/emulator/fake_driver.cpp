@@ -27,6 +27,7 @@ thread_local int capture_mode;
 
 struct Module {
   size_t context;
+  const char* name;
   bool (*launch)(const void* job, unsigned blocks, unsigned threads, unsigned only_last);
 };
 bool is_current(const Module* module) {
@@ -81,13 +82,14 @@ int cuModuleLoadData(Module** module, const char* image) {
   if (capturing_stream && capture_mode != RELAXED) return CAPTURE_UNSUPPORTED;
   void* const library = dlopen(next_module, RTLD_NOW);
   if (!library || std::memcmp(image, "\177ELF", 4)) return INVALID_IMAGE;
-  *module = new Module{contexts.back(), decltype(Module::launch)(dlsym(library, "launch"))};
+  *module = new Module{contexts.back(), static_cast<const char*>(dlsym(library, "kernel_name")),
+                       decltype(Module::launch)(dlsym(library, "launch"))};
   return SUCCESS;
 }
 
 int cuModuleGetFunction(Module** function, Module* module, const char* name) {
   if (!is_current(module)) return INVALID_CONTEXT;
-  return *function = module, std::strcmp(name, "draw") ? NOT_FOUND : SUCCESS;
+  return *function = module, std::strcmp(name, module->name) ? NOT_FOUND : SUCCESS;
 }
 
 int cuLaunchKernel(Module* function, unsigned blocks, unsigned grid_y, unsigned grid_z,

@@ -10,14 +10,14 @@ import struct
 import subprocess
 from pathlib import Path
 
-from bevraster import kernels
+import bevraster
 from bevraster.kernels.cuda.variants import Variant
-from bevraster.kernels.job import Job
+from bevraster.sim.job import EmitKernel
 
 HERE = Path(__file__).parent
-KERNELS = Path(kernels.__file__).parent
+PACKAGE = Path(bevraster.__file__).parent
+INCLUDES = ("kernels", "kernels/cuda", "scenes", "raster/emit", "sim/emit")
 BUILD = HERE.parents[1] / "build" / "emulator"
-POINTERS = [name for name, kind in Job._fields_ if kind is ctypes.c_void_p]
 
 ADDRESS = ("-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 THREADS = ("-O1", "-fsanitize=thread")
@@ -25,16 +25,17 @@ DRIVER = ("-O2", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1")
 MODULE = ("-O1", "-shared", "-fPIC", "-fvisibility=hidden")
 
 
-def build(source, flags, kernels_folder=KERNELS):
+def build(source, flags, package=PACKAGE):
     """Compiles once for each state of the sources."""
-    files = [f for folder in (HERE, kernels_folder) for f in sorted(folder.rglob("*"))]
+    files = [f for folder in (HERE, package) for f in sorted(folder.rglob("*"))]
     texts = [f.read_bytes() for f in files if f.suffix in (".h", ".cu", ".cpp")]
     target = BUILD / hashlib.sha256(repr((source, flags, texts)).encode()).hexdigest()[:16]
     if not target.exists():
         BUILD.mkdir(parents=True, exist_ok=True)
         partial = target.with_suffix(f".{os.getpid()}")
         common = ["-std=c++17", "-g1", "-ffp-contract=off", "-fno-strict-aliasing", "-pthread"]
-        command = [os.environ.get("CXX", "c++"), *common, f"-I{kernels_folder}", *flags]
+        includes = [f"-I{package / folder}" for folder in INCLUDES]
+        command = [os.environ.get("CXX", "c++"), *common, *includes, *flags]
         subprocess.run([*command, HERE / source, "-o", partial], check=True)
         partial.replace(target)
     return target
@@ -45,32 +46,49 @@ def defines(variant, architecture=90):
     return (*given, f"-D__CUDA_ARCH__={architecture}0")
 
 
-class Runner:
-    """Has the signature of `cpu.run`. `mode` is cpu or cuda."""
+def pointers_of(job):
+    return [name for name, kind in job._fields_ if kind is ctypes.c_void_p]
 
-    def __init__(self, mode, flags=ADDRESS, kernels_folder=KERNELS, architecture=90):
+
+class Runner:
+    """Runs jobs under sanitizers. `mode` is cpu or cuda."""
+
+    def __init__(self, mode, flags=ADDRESS, package=PACKAGE, architecture=90):
         self.mode, self.architecture = mode, architecture
-        self.build = functools.cache(lambda more: build("runner.cpp", flags + more, kernels_folder))
+        self.build = functools.cache(lambda source, more: build(source, flags + more, package))
         # Older sanitizers cannot lay out their shadow memory under wide address randomisation.
         self.command = ["setarch", platform.machine(), "-R"]
         if not shutil.which("setarch") or subprocess.run([*self.command, "true"]).returncode:
             self.command = []
 
     def __call__(self, job, inputs, device):
-        more = defines(Variant.of(job), self.architecture) if self.mode == "cuda" else ()
+        """In place of `cpu.run`."""
         if self.mode == "cuda" and job.line_count % 2 == 0:  # so that both ways get tried
             job.late_tiles = job.batch * -(-job.width // 32) * -(-job.height // 32) * 3 // 4
         size = job.batch * job.channels * job.height * job.width * job.element_bytes
-        arrays = {name: tensor.numpy().tobytes() for name, tensor in inputs.items()}
-        arrays["out"] = ctypes.string_at(job.out, size)
-        parts = [arrays.get(name, b"") for name in POINTERS]
+        out = {"out": ctypes.string_at(job.out, size)}
+        result = self._run("run_draw.cpp", Variant.of(job), job, inputs, out)
+        self.stores, self.stored_bytes, self.sectors = struct.unpack_from("3Q", result)
+        ctypes.memmove(job.out, result[24:], size)
+
+    def emit(self, job, tensors, device):
+        """In place of `sim.job.run_on_cpu`."""
+        result, names = self._run("run_emit.cpp", EmitKernel(), job, tensors, {}), pointers_of(job)
+        for tensor in (tensors[name] for name in names[names.index("hits") :] if name in tensors):
+            ctypes.memmove(tensor.data_ptr(), result, tensor.nbytes)
+            result = result[tensor.nbytes :]
+        assert not result
+
+    def _run(self, source, kernel, job, tensors, more):
+        program = self.build(source, defines(kernel, self.architecture) * (self.mode == "cuda"))
+        arrays = {name: one.detach().numpy().tobytes() for name, one in tensors.items()} | more
+        parts = [arrays.get(name, b"") for name in pointers_of(job)]
         done = subprocess.run(
-            [*self.command, self.build(more)],
+            [*self.command, program],
             input=bytes(job) + b"".join(struct.pack("Q", len(part)) + part for part in parts),
             capture_output=True,
             timeout=600,
             env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "halt_on_error=1"},
         )
         assert done.returncode == 0, done.stderr.decode()
-        self.stores, self.stored_bytes, self.sectors = struct.unpack_from("3Q", done.stdout)
-        ctypes.memmove(job.out, done.stdout[24:], size)
+        return done.stdout

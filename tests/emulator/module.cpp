@@ -1,16 +1,18 @@
-// One variant of the kernel, as a library that the fake driver loads in place of its cubin.
-#include "cuda_on_cpu.h"
+// One kernel, as a library that the fake driver loads in place of its cubin.
+#include "kernel.h"
+
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+#define QUOTED(name) #name
+#define NAME_OF(macro) QUOTED(macro)
+
+EXPORTED const char kernel_name[] = NAME_OF(KERNEL);
 
 // False if the launch does not suit the kernel. If `only_last` is not 0, other blocks are passed
 // over.
-extern "C" __attribute__((visibility("default"))) bool launch(const bev::Job* job, unsigned blocks,
-                                                              unsigned threads,
-                                                              unsigned only_last) {
-  if (!blocks || blocks != emulator::blocks_of(*job) || threads != bev::LANES ||
-      job->element_bytes != BYTES || job->overlay != OVERLAY ||
-      (!OVERLAY && job->channels_last != LAST))
+EXPORTED bool launch(const Job* job, unsigned blocks, unsigned threads, unsigned only_last) {
+  if (!blocks || blocks != blocks_of(*job) || threads != bev::LANES || !was_compiled_for(*job))
     return false;
   for (unsigned block = only_last ? blocks - only_last : 0; block < blocks; ++block)
-    emulator::run_block(*job, block);
+    run_block(*job, block);
   return true;
 }

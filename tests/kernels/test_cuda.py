@@ -50,7 +50,7 @@ def test_a_failed_launch_is_reported_and_leaves_no_context(emulated_cuda, ready)
 
 
 def test_a_driver_older_than_nvrtc_is_explained(emulated_cuda, ready, monkeypatch):
-    cuda._load.cache_clear()
+    cuda.load.cache_clear()
     ctypes.c_int.in_dll(emulated_cuda.driver, "next_status").value = 200
     monkeypatch.setattr(ctypes.c_int.in_dll(emulated_cuda.driver, "driver_version"), "value", 11080)
     with pytest.raises(RuntimeError, match=r"INVALID_IMAGE.* NVRTC 1\d.* only knows CUDA 11\.8"):
@@ -60,13 +60,13 @@ def test_a_driver_older_than_nvrtc_is_explained(emulated_cuda, ready, monkeypatc
 def test_a_capture_may_load_the_kernel_but_not_copy_from_the_host(
     emulated_cuda, ready, monkeypatch
 ):
-    cuda._load.cache_clear()
+    cuda.load.cache_clear()
     emulated_cuda.stream.cuda_stream = 5
     capturing = ctypes.c_size_t.in_dll(emulated_cuda.driver, "capturing_stream")
     monkeypatch.setattr(capturing, "value", 5)
     with pytest.raises(RuntimeError, match="lines is on the CPU, so a CUDA graph cannot capture"):
         ready[0].draw(ready[1])
-    assert cuda._load.cache_info().currsize == 1 and emulated_cuda.driver.context_depth() == 0
+    assert cuda.load.cache_info().currsize == 1 and emulated_cuda.driver.context_depth() == 0
 
 
 def test_tensors_of_any_dtype_travel_together_and_arrive_apart(emulated_cuda, tmp_path):
@@ -137,12 +137,10 @@ def test_lanes_do_not_race_where_hard_lines_meet(monkeypatch):
 
 @linux
 def test_the_race_check_catches_a_removed_barrier(ready, monkeypatch, tmp_path):
-    kernels = shutil.copytree(harness.KERNELS, tmp_path / "kernels")
-    source = (kernels / "cuda/draw.cu").read_text()
-    (kernels / "cuda/draw.cu").write_text(
-        source.replace("__syncwarp();  // the last plane may", "//")
-    )
-    monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS, kernels))
+    package = shutil.copytree(harness.PACKAGE, tmp_path / "bevraster")
+    file = package / "kernels/cuda/draw.cu"
+    file.write_text(file.read_text().replace("__syncwarp();  // the last plane may", "//"))
+    monkeypatch.setattr(cpu, "run", harness.Runner("cuda", harness.THREADS, package))
     with pytest.raises(AssertionError, match="data race"):
         ready[0].draw(ready[1])
 

@@ -10,6 +10,7 @@ import torch
 from bevraster.kernels.cuda import nvrtc, variants
 from bevraster.kernels.cuda.variants import Variant, cached_image, compile_variant
 from bevraster.kernels.job import Job
+from bevraster.sim.job import EmitKernel, Worlds
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -25,6 +26,17 @@ def test_it_compiles_to_a_cubin_with_no_spills_in_96_registers(major, architectu
         assert image.startswith(b"\x7fELF") and "draw.cu" not in log and ".h(" not in log
         assert " 0 bytes spill stores" in log, variant
         assert int(re.findall(r"Used (\d+) registers", log)[0]) <= 96
+
+
+@pytest.mark.parametrize(("major", "architecture"), [(13, 90), *OTHER_GPUS])
+def test_the_simulators_emitter_compiles_with_no_spills(major, architecture):
+    image, log = compile_variant(nvrtc.load(major), EmitKernel(), architecture, ["-Xptxas=-v"])
+    assert image.startswith(b"\x7fELF") and ".h(" not in log and " 0 bytes spill stores" in log
+
+
+def test_the_simulators_emitter_takes_our_job():
+    ptx = compile_variant(nvrtc.for_torch(), EmitKernel(), 999).image.decode()
+    assert re.findall(r"emit_param_\d\[(\d+)\]", ptx) == [str(ctypes.sizeof(Worlds))]
 
 
 def test_a_gpu_newer_than_nvrtc_gets_ptx_with_our_job_wide_stores_and_no_fused_arithmetic():
@@ -69,8 +81,8 @@ def test_a_kernel_is_compiled_again_only_if_what_it_was_made_from_changes(
     assert cached_image(Variant(4), 90) == images[0]
     monkeypatch.setattr(torch.version, "cuda", "12.6")
     images.append(cached_image(Variant(4), 90))
-    sources = variants._sources()
-    monkeypatch.setattr(variants, "_sources", lambda: {**sources, "rules.h": b""})
+    sources = Variant(4).sources()
+    monkeypatch.setattr(variants, "read_sources", lambda *_: {**sources, "rules.h": b""})
     images.append(cached_image(Variant(4), 90))
     assert images == compilations and len(list((cache / "kernels").iterdir())) == 5
 

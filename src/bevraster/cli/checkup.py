@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from bevraster.cli.demo import index_beside, scratch_root
@@ -17,6 +18,7 @@ from bevraster.kernels import rasterize
 from bevraster.kernels.output import DTYPES
 from bevraster.loader import RasterLoader
 from bevraster.rasterizers import GPURasterizer
+from bevraster.sim.rasterizer import SimRasterizer
 
 PRESETS = ("semantic", "satellite", "outline", "layered")
 TIMED_SAMPLES = 256
@@ -101,6 +103,7 @@ class Checkup:
         }
         checks |= {"`kernels.rasterize`": self._overlay}
         checks |= {"Side streams": self._streams, "CUDA graph": self._graph}
+        checks |= {"`SimRasterizer`": self._simulator}
         checks |= {_name(*kind): functools.partial(self._time, *kind) for kind in _TIMED}
         for name, check in checks.items():
             try:
@@ -156,6 +159,25 @@ class Checkup:
                 yield f"replay {replay}", out, rasterizer.draw(batch)
 
         return _judge("Replays of a CUDA graph, with its tables changed", pairs())
+
+    def _simulator(self, device: torch.device) -> Finding:
+        scene = self._datasets["semantic"].scene(0)
+        poses = np.dstack([scene.position_m, scene.yaw_rad, scene.size_m[..., :2]])
+        boxes, targets = torch.tensor(poses[None, -11:]), torch.arange(8)[None]
+        sim, on_cpu = (SimRasterizer("semantic", scene.map, place) for place in (device, "cpu"))
+        given, graph = (boxes.to(device), targets.to(device)), torch.cuda.CUDAGraph()
+        out = sim.draw(*given)
+        with torch.cuda.graph(graph, stream=torch.cuda.Stream()):
+            sim.draw(*given, out=out)
+
+        def pairs() -> Iterator[tuple[str, torch.Tensor, torch.Tensor]]:
+            for replay in range(3):
+                boxes[..., :3] += 0.7
+                given[0].copy_(boxes)
+                graph.replay()
+                yield f"replay {replay}", out, on_cpu.draw(boxes, targets)
+
+        return _judge("`SimRasterizer` in a CUDA graph, with its poses changed", pairs())
 
     def _time(self, dtype: torch.dtype, layout: str, device: torch.device) -> Finding:
         rasterizer, batch = self.batch("semantic", TIMED_SAMPLES)

@@ -1,8 +1,8 @@
 // Python's view of nearby.h. The results go into zeroed arrays that the caller makes.
 #include "nearby.h"
 
-#include "../kernels/layout.h"
-#include "../scenes/arrays.h"
+#include "arrays.h"
+#include "layout.h"
 
 namespace nb = nanobind;
 using namespace bev;

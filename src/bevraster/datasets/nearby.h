@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "../scenes/tables.h"
+#include "tables.h"
 
 namespace bev {
 

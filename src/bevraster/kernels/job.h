@@ -32,7 +32,8 @@ struct Job {
   const u32* levels;                // channels x 256: the output element's bits for each byte value
   const u32* image;                 // RGBX pixels, or null
   const double* image_from_raster;  // batch x 3 x 3
-  double scale_x, scale_y;          // vertices are scaled, then moved by (-left, -top) pixels
+  const int* rows;  // batch x table x (begin, end); or null, if the tables are sorted by sample
+  double scale_x, scale_y;  // vertices are scaled, then moved by (-left, -top) pixels
   int left, top;
   int line_count, agent_count, vertex_count;
   int batch, channels, height, width;
@@ -54,6 +55,12 @@ BEV_FN int row_count(const Job& job, int table) {
 BEV_FN const int* row_at(const Job& job, int table, u32 index) {
   const u32 columns = table == LINES ? LINE_COLUMNS : AGENT_COLUMNS;
   return (table == LINES ? job.lines : job.agents) + u64(index) * columns;
+}
+
+BEV_FN Rows given_rows(const Job& job, int table, int sample) {
+  const int* given = job.rows + 4 * i64(sample) + 2 * table;
+  const int begin = clamp(given[0], 0, row_count(job, table));
+  return {begin, clamp(given[1], begin, row_count(job, table))};
 }
 
 BEV_FN bool is_rescaled(const Job& job) {
@@ -80,6 +87,11 @@ BEV_FN bool overlaps(const Box& a, const Box& b) {
   return (a.left <= b.right) & (b.left <= a.right) & (a.top <= b.bottom) & (b.top <= a.bottom);
 }
 
+BEV_FN Box both(const Box& a, const Box& b) {
+  return {lesser(a.left, b.left), lesser(a.top, b.top), greater(a.right, b.right),
+          greater(a.bottom, b.bottom)};
+}
+
 BEV_FN Box box_between(Vertex a, Vertex b) {
   return {lesser(a.x, b.x), lesser(a.y, b.y), greater(a.x, b.x), greater(a.y, b.y)};
 }
@@ -100,9 +112,7 @@ BEV_FN Box bounds_of_row(int table, const int* row) {
   const int* at = row + BOUNDS;  // or a box's second and third corners
   const Box box = box_between({at[0], at[1]}, {at[2], at[3]});
   if (table == LINES) return box;
-  const Box rest = box_between({at[-2], at[-1]}, {at[4], at[5]});
-  return {lesser(box.left, rest.left), lesser(box.top, rest.top), greater(box.right, rest.right),
-          greater(box.bottom, rest.bottom)};
+  return both(box, box_between({at[-2], at[-1]}, {at[4], at[5]}));
 }
 
 BEV_FN bool is_closed(int style) { return style != LINE && style != HARD_LINE; }

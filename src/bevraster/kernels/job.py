@@ -7,7 +7,7 @@ import torch
 Inputs = dict[str, torch.Tensor]  # contiguous tensors, by the name of their pointer in the job
 CONSTANTS = ("channel", "levels", "image")  # those that are on the host, and never change
 
-_POINTERS = "out lines agents vertices channel levels image image_from_raster"
+_POINTERS = "out lines agents vertices channel levels image image_from_raster rows"
 _INTEGERS = (
     "left top line_count agent_count vertex_count batch channels height width "
     "image_height image_width element_bytes channels_last overlay late_tiles"

@@ -32,10 +32,16 @@ def fill(
     levels: torch.Tensor,
     window: Window,
     backdrop: Backdrop | None = None,
+    rows: torch.Tensor | None = None,
 ) -> None:
-    """Writes every element of `out`. The tables are as `check_values` returns them."""
+    """Writes every element of `out`. The tables are as `check_values` returns them.
+
+    `rows` (Bx2x2 int32) says where each sample's lines and agents begin and end, if there are gaps.
+    """
     job = Job(scale_x=window.scale_x, scale_y=window.scale_y, left=window.left, top=window.top)
     inputs = {"channel": channels, "levels": levels}
+    if rows is not None:
+        inputs["rows"] = rows
     if backdrop is not None:
         job.image_height, job.image_width = backdrop.image.shape[:2]
         inputs["image"] = backdrop.image

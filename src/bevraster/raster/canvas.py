@@ -82,13 +82,9 @@ class Canvas:
             window.top,
         )
         shape = [batch["raster_shape"].shape[0], len(self.channels), window.height, window.width]
-        if memory_format not in (None, torch.contiguous_format, torch.channels_last):
-            raise ValueError(
-                "memory_format must be torch.contiguous_format or torch.channels_last, "
-                f"not {memory_format}"
-            )
+        check_memory_format(memory_format)
         if out is not None:
-            out = _checked_out(out, shape, device, dtype, memory_format)
+            out = check_out(out, shape, device, dtype, memory_format)
             operators.draw_into(out, *arguments)
             return out
         dtype = torch.float32 if dtype is None else dtype
@@ -120,13 +116,22 @@ class Canvas:
         return Tables(*[check_table(key, batch[key]) for key in _KEYS[:3]])
 
 
-def _checked_out(
+def check_memory_format(memory_format: torch.memory_format | None) -> None:
+    if memory_format not in (None, torch.contiguous_format, torch.channels_last):
+        raise ValueError(
+            "memory_format must be torch.contiguous_format or torch.channels_last, "
+            f"not {memory_format}"
+        )
+
+
+def check_out(
     out: torch.Tensor,
     shape: list[int],
     device: Device | None,
     dtype: torch.dtype | None,
     memory_format: torch.memory_format | None,
 ) -> torch.Tensor:
+    """The part of `out` that a batch of this shape fills. It ends with CxHxW."""
     room = check_tensor("out", out, ("B", *shape[1:])).shape[0]
     if room < shape[0]:
         raise ValueError(f"out has room for {room} samples, but the batch has {shape[0]}")
@@ -136,7 +141,8 @@ def _checked_out(
             raise ValueError(f"out is on {out.device}, but device={device} was asked for")
     if dtype not in (None, out.dtype):
         raise TypeError(f"out is {out.dtype}, but dtype={dtype} was asked for")
-    if memory_format is not None and not out.is_contiguous(memory_format=memory_format):
+    in_memory = out.movedim(-3, -1) if memory_format == torch.channels_last else out
+    if memory_format is not None and not in_memory.is_contiguous():
         raise ValueError(f"out is not laid out as memory_format={memory_format}")
     return out if room == shape[0] else out[: shape[0]]
 

@@ -33,14 +33,17 @@ class Imagery:
             self._pixels = torch.from_numpy(self._load_rgbx())
         return self._pixels
 
+    def placing(self, camera: Camera) -> tuple[Array, int, Array]:
+        """The 2x4 matrix from the world to the image, and then what `_trimming` gives."""
+        return self._image_from_world, *_trimming(camera, self._pixel_size_m)
+
     def image_from_raster(self, camera: Camera, centre_m: Array, heading: Array) -> Array:
         """Bx3x3, to (column, row), for rasters whose centres are at `centre_m` (Bx3).
 
         l5kit cuts out a square, turns it, trims it, resizes it and trims it again, rounding to
         whole pixels at each cut. This is the one warp that those steps add up to.
         """
-        outer, turned_from_raster = _trimming(camera, self._pixel_size_m)
-        matrix = self._image_from_world
+        matrix, outer, turned_from_raster = self.placing(camera)
         pivot = np.floor(centre_m @ matrix[:, :3].T + matrix[:, 3] - outer // 2) + outer / 2
         return poses(pivot, heading.real, -heading.imag) @ turned_from_raster
 

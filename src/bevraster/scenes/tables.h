@@ -1,11 +1,11 @@
-// The records of tables.py and map_tables.py, for the extensions that read them.
+// The tables of tables.py and map_tables.py, for the extensions that read them.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <stdexcept>
 
-#include "../kernels/rules.h"
+#include "records.h"
 
 namespace bev {
 
@@ -33,26 +33,7 @@ template <class T> Span<T> part(Span<T> all, Range range) {
   return all.part(range.first, i64(u64(range.end) - u64(range.first)));
 }
 
-struct World {
-  double x, y;
-};
-struct Extent {
-  double left, bottom, right, top;
-};
-
 // ---- Agents ----
-
-enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, CLASS_KNOWN = 4, UNKNOWN = 8 };
-constexpr int CLASSES = 4;
-
-struct AgentBox {
-  World xy;
-  float extent[3];  // length, width, height
-  float yaw;
-  short velocity[2];  // cm/s
-  u16 track;
-  u8 label, flags;
-};
 
 struct Frame {
   i64 timestamp;
@@ -67,23 +48,9 @@ struct Track {
   u32 first_slot, roles, name[2];
 };
 
-// Depends on the track alone, so a dropped agent is missing from every frame of its sample.
-inline bool is_dropped(double dropout, u64 seed, u16 track) {
-  u64 hash = (seed + track) * 0x9E3779B97F4A7C15ULL;
-  hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ULL;
-  return double(i64(hash >> 11)) * 0x1p-53 < dropout;
-}
-
 // ---- Maps ----
 
-enum Element { LANE = 1, CLOSED = 1 << 28, JOINS = 1 << 29 };
-constexpr int GROUP_SIZE = 32, LIGHTS = 4;
-
-struct Feature {
-  Extent extent;
-  u32 first, count, first_control, elements, order;
-  u16 type, controls;
-};
+constexpr int GROUP_SIZE = 32;
 struct Group {
   Extent extent;
   u64 elements;

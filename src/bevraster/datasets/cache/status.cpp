@@ -7,9 +7,9 @@
 #include <atomic>
 #include <cstdint>
 #include <cstring>
-#include <system_error>
-#include <thread>
 #include <vector>
+
+#include "cpu/threads.h"
 
 #ifdef __APPLE__
 #define st_mtim st_mtimespec
@@ -41,19 +41,11 @@ nb::bytes states(nb::bytes packed) {
   {
     nb::gil_scoped_release unlocked;
     std::atomic<size_t> next = 0;
-    const auto work = [&] {
+    bev::in_threads(int(std::min(MOST_THREADS, paths.size() / AT_ONCE)), [&](int) {
       for (size_t first; (first = next.fetch_add(AT_ONCE)) < paths.size();)
         for (size_t i = first; i < std::min(first + AT_ONCE, paths.size()); ++i)
           found[i] = state_of(paths[i]);
-    };
-    std::vector<std::thread> threads;
-    try {
-      while (threads.size() + 1 < std::min(MOST_THREADS, paths.size() / AT_ONCE))
-        threads.emplace_back(work);
-    } catch (const std::system_error&) {  // those that did start will do
-    }
-    work();
-    for (std::thread& thread : threads) thread.join();
+    });
   }
   return nb::bytes(found.data(), found.size() * sizeof(State));
 }

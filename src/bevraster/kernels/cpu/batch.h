@@ -1,11 +1,8 @@
 // The CPU back end: splits a batch over threads and chooses the instruction set.
 #pragma once
 
-#include <atomic>
-#include <system_error>
-#include <thread>
-
 #include "output.h"
+#include "threads.h"
 
 namespace bev {
 
@@ -64,22 +61,12 @@ template <class Element> void draw_batch(const Job& job, int threads, bool avx2)
   for (int i = 0; i < threads; ++i) workers.push_back({planes[i], Writer<Element>(job, copy)});
 
   std::atomic<int> next{0};
-  const auto run = [&](int i) {
+  in_threads(threads, [&](int i) {
 #if defined(__x86_64__)
     if (avx2) return workers[i].run_avx2(job, next);
 #endif
     workers[i].run(job, next);
-  };
-  // Threads last for one call. A pool would not survive a fork.
-  std::vector<std::thread> helpers;
-  helpers.reserve(threads);
-  try {
-    for (int i = 1; i < threads; ++i) helpers.emplace_back(run, i);
-  } catch (const std::system_error&) {
-    // The threads that did start take the whole batch.
-  }
-  run(0);
-  for (auto& helper : helpers) helper.join();
+  });
   if (element_index(job, int(planes.size()), 0, 0, 0) <= KEPT_BYTES)
     kept_planes() = std::move(planes);
 }

@@ -52,8 +52,10 @@ BEV_FN bool read_contour(const Job& job, int table, int index, int sample, Conto
 
 template <class Visit>
 BEV_FN void for_each_contour(const Job& job, int table, int sample, Visit visit) {
-  const int end = first_row(job, table, sample + 1);
-  for (int row = first_row(job, table, sample); row < end; ++row) {
+  const Rows rows = job.rows
+                        ? given_rows(job, table, sample)
+                        : Rows{first_row(job, table, sample), first_row(job, table, sample + 1)};
+  for (int row = rows.begin; row < rows.end; ++row) {
     Contour contour;
     if (read_contour(job, table, row, sample, contour)) visit(contour);
   }

@@ -17,7 +17,7 @@ _LATE_WAVES = 1.5
 def run(job: Job, inputs: Inputs, device: torch.device) -> None:
     stream = torch.cuda.current_stream(device)
     context = driver.primary_context(stream.device_index)
-    function = _load(context, variants.Variant.of(job))
+    function = load(context, variants.Variant.of(job))
     # Torch gives this memory only to later work on the same stream, so it may die on return.
     _held = _point_at(job, inputs, device, context, stream)
     context.launch(function, _plan_grid(job, context), THREADS, stream.cuda_stream, job)
@@ -71,11 +71,11 @@ def _point_at(
 
 
 @functools.cache
-def _load(context: driver.Context, variant: variants.Variant) -> ctypes.c_void_p:
+def load(context: driver.Context, variant: variants.Program) -> ctypes.c_void_p:
     image = variants.cached_image(variant, context.architecture)
     try:
         with driver.outside_capture():
-            return context.load(image, "draw")
+            return context.load(image, next(iter(variant.sources())).removesuffix(".cu"))
     except RuntimeError as error:
         release, known = nvrtc.for_torch().version, driver.version()
         if [*map(int, release.split("."))] <= [*map(int, known.split("."))]:

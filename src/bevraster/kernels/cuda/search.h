@@ -7,6 +7,10 @@ namespace bev {
 
 // The sample's rows in both tables. Four searches run at once, each probing eight rows a step.
 BEV_FN void find_sample(const Job& job, int sample, Rows (&rows)[2]) {
+  if (job.rows) {
+    for (int t = LINES; t <= AGENTS; ++t) rows[t] = given_rows(job, t, sample);
+    return;
+  }
   const int search = lane() / 8, table = search / 2, wanted = sample + search % 2;
   u32 low = 0, high = row_count(job, table);
   while (ballot(low < high)) {

@@ -1,22 +1,32 @@
-"""The kernel is compiled for one kind of output at a time, and each result is kept on disk."""
+"""A kernel is compiled for one kind of job at a time, and each result is kept on disk."""
 
 import contextlib
 import hashlib
 import uuid
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from bevraster.folders import FOLDER_VARIABLE, cache_folder
 from bevraster.kernels.cuda import nvrtc
 from bevraster.kernels.job import Job
 
+_OPTIONS = ("--std=c++17", "--fmad=false")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
+class Program(Hashable, Protocol):
+    def sources(self) -> dict[str, bytes]:
+        """The first is NAME.cu, whose kernel is NAME. The others are its headers."""
+
+    def options(self) -> list[str]: ...
+
+
 class Variant(NamedTuple):
+    """The drawing kernel, for one kind of output."""
+
     element_bytes: int
     channels_last: bool = False
     overlay: bool = False  # for either layout
@@ -29,19 +39,23 @@ class Variant(NamedTuple):
 
     def options(self) -> list[str]:
         values = zip(("BYTES", "LAST", "OVERLAY"), self, strict=True)
-        return ["--std=c++17", "--fmad=false", *(f"-D{name}={int(n)}" for name, n in values)]
+        return [f"-D{name}={int(n)}" for name, n in values]
+
+    def sources(self) -> dict[str, bytes]:
+        return read_sources("kernels/cuda/draw.cu", "kernels", "kernels/cuda")
 
 
 def compile_variant(
-    compiler: nvrtc.Nvrtc, variant: Variant, architecture: int, extra_options: Sequence[str] = ()
+    compiler: nvrtc.Nvrtc, variant: Program, architecture: int, extra_options: Sequence[str] = ()
 ) -> nvrtc.Compiled:
-    return compiler.compile(_sources(), architecture, [*variant.options(), *extra_options])
+    options = [*_OPTIONS, *variant.options(), *extra_options]
+    return compiler.compile(variant.sources(), architecture, options)
 
 
-def cached_image(variant: Variant, architecture: int) -> bytes:
+def cached_image(variant: Program, architecture: int) -> bytes:
     """What the driver loads. Its file starts with its digest, so a damaged one is made again."""
     compiler = nvrtc.for_torch()
-    recipe = repr((compiler.version, variant.options(), _sources())).encode()
+    recipe = repr((compiler.version, _OPTIONS, variant.options(), variant.sources())).encode()
     file = (
         cache_folder() / "kernels" / f"sm{architecture}-{hashlib.sha256(recipe).hexdigest()[:24]}"
     )
@@ -54,11 +68,12 @@ def cached_image(variant: Variant, architecture: int) -> bytes:
     return image
 
 
-def _sources() -> dict[str, bytes]:
-    kernels = resources.files("bevraster.kernels")
-    files = [file for folder in (kernels, kernels / "cuda") for file in folder.iterdir()]
+def read_sources(program: str, *header_folders: str) -> dict[str, bytes]:
+    """By their bare names. The paths are within the package."""
+    package = resources.files("bevraster")
+    files = [file for folder in header_folders for file in (package / folder).iterdir()]
     headers = {file.name: file.read_bytes() for file in files if file.name.endswith(".h")}
-    return {"draw.cu": (kernels / "cuda" / "draw.cu").read_bytes(), **dict(sorted(headers.items()))}
+    return {Path(program).name: (package / program).read_bytes(), **dict(sorted(headers.items()))}
 
 
 def _save(file: Path, content: bytes) -> None:

@@ -4,17 +4,9 @@
 #include <algorithm>
 
 #include "projection.h"
+#include "stroke_rules.h"
 
 namespace bev {
-
-// style.py's STROKE.
-enum Part { WHOLE, JOINED, HALVES, CENTRE };
-enum Tint { BY_TYPE, BY_LIGHT_GROUPS, BY_DIRECTION };
-constexpr int PALETTE = 64, TYPES = 16;
-struct Stroke {
-  int map, element, part, channel, style, closed, lights, tint, formats;
-  int palette[PALETTE];  // by light and type, or by direction
-};
 
 class MapEmitter {
  public:
@@ -23,15 +15,16 @@ class MapEmitter {
   void emit(int sample, const Projector& projector, const std::vector<MapTables>& maps,
             Span<u64> signals, Span<Stroke> strokes) {
     sample_ = sample, projector_ = &projector, first_row_ = tables_.lines.size();
+    const int format = projector.viewpoint.format;
     hits_.resize(maps.size());
     for (size_t which = 0; which < maps.size(); ++which) {
       int wanted = 0;
       for (const Stroke& stroke : strokes)
-        wanted |= size_t(stroke.map) == which && applies(stroke) ? stroke.element : 0;
+        wanted |= size_t(stroke.map) == which && applies(stroke, format) ? stroke.element : 0;
       search(maps[which], wanted, signals, hits_[which]);
     }
     for (const Stroke& stroke : strokes)
-      if (applies(stroke)) emit_stroke(stroke, maps.at(stroke.map), hits_[stroke.map]);
+      if (applies(stroke, format)) emit_stroke(stroke, maps.at(stroke.map), hits_[stroke.map]);
   }
 
  private:
@@ -43,24 +36,15 @@ class MapEmitter {
     int first = -1;  // in the vertex table, once it is projected
   };
 
-  bool applies(const Stroke& stroke) const {
-    return stroke.formats >> (projector_->viewpoint.format & 31) & 1;
-  }
-
   void search(const MapTables& map, int wanted, Span<u64> signals, std::vector<Hit>& hits) const {
-    // l5kit's test, to the letter: what passes it decides the order of the lane colours.
-    const auto is_near = [centre = projector_->viewpoint.centre,
-                          radius = projector_->viewpoint.radius](const Extent& e) {
-      return (centre.x > e.left - radius) & (centre.x < e.right + radius) &
-             (centre.y > e.bottom - radius) & (centre.y < e.top + radius);
-    };
-    // That order is all that a feature out of view can change, and only the first of its kind can.
+    const Projector projector = *projector_;  // a copy, which the compiler keeps in registers
+    const auto is_near = [&](const Extent& e) { return projector.is_near(e); };
+    // A feature out of view can only change the order of the lane colours, and only the first of
+    // its kind can.
     const Feature* unseen[LIGHTS] = {};
     hits.clear();
     map.search(wanted, is_near, [&](const Feature& feature) {
-      const Extent& e = feature.extent;
-      const World centre = {(e.left + e.right) / 2, (e.bottom + e.top) / 2};
-      const bool in_view = projector_->may_see(centre, e.right - centre.x, e.top - centre.y);
+      const bool in_view = projector.may_see(feature.extent);
       const int light = map.light_of(feature, signals);
       if (!in_view) {
         const Feature*& other = unseen[light];
@@ -89,63 +73,36 @@ class MapEmitter {
   }
 
   void emit_feature(const Stroke& stroke, const MapTables& map, Hit& hit) {
-    const Feature& feature = *hit.feature;
-    const int joins = (feature.elements & JOINS) != 0;
-    const Span<World> points = map.points.part(feature.first, i64(feature.count) + joins);
-    const int color = stroke.palette[hit.light * TYPES + feature.type % TYPES];
-    const size_t half = feature.count / 2;
+    const Shape shape = shape_of(*hit.feature, hit.light);
+    Span<World> points = map.points.part(hit.feature->first, shape.points());
+    int first = hit.first;
     if (stroke.part == CENTRE) {
-      centre_.resize(half);
-      for (size_t i = 0; i < half; ++i) {
-        const World left = points[i], right = points[feature.count - 1 - i];
-        centre_[i] = {(left.x + right.x) / 2, (left.y + right.y) / 2};
-      }
-      const Span<World> centre = {centre_.data(), half};
-      return emit_line(stroke, color, false, centre, add_vertices(centre));
+      centre_.resize(shape.count / 2);
+      for (int i = 0; i < shape.count / 2; ++i)
+        centre_[i] = centre_point(points.data, shape.count, i);
+      points = {centre_.data(), centre_.size()}, first = add_vertices(points);
+    } else if (first < 0) {
+      first = hit.first = add_vertices(points);
     }
-    if (hit.first < 0) hit.first = add_vertices(points);
-    if (stroke.part == HALVES && (feature.elements & LANE)) {
-      emit_line(stroke, color, false, points.part(0, half), hit.first);
-      emit_line(stroke, color, false, points.part(half, half), hit.first + int(half));
-      return;
-    }
-    const bool closed = stroke.part == WHOLE && (stroke.closed || (feature.elements & CLOSED));
-    emit_line(stroke, color, closed, stroke.part == JOINED ? points : points.part(0, feature.count),
-              hit.first);
+    for_each_piece(
+        stroke, shape, *projector_, [&](int i) { return points[i]; },
+        [&](const Piece& piece) { emit_piece(stroke, piece, points, first + piece.first); });
   }
 
-  void emit_line(const Stroke& stroke, int color, bool closed, Span<World> points, int first) {
-    if (stroke.tint != BY_DIRECTION) return emit_contour(stroke, color, closed, points, first);
-    const auto color_after = [&](size_t i) {
-      const World v =
-          projector_->turn({points[i + 1].x - points[i].x, points[i + 1].y - points[i].y});
-      const float turns = std::atan2(float(v.y), float(v.x)) / float(2 * M_PI);
-      return stroke.palette[turns == turns ? int(turns * PALETTE + PALETTE + 0.5f) % PALETTE : 0];
-    };
-    for (size_t start = 0, end; start + 1 < points.size; start = end) {
-      const int run_color = color_after(start);
-      for (end = start + 1; end + 1 < points.size && color_after(end) == run_color;) ++end;
-      emit_contour(stroke, run_color, false, points.part(start, end - start + 1),
-                   first + int(start));
-    }
-  }
-
-  void emit_contour(const Stroke& stroke, int color, bool closed, Span<World> points, int first) {
-    if (!points.size) return;
-    closed |= stroke.style == FILL;
-    size_t count = points.size;
-    Bounds b = bounds_of(&tables_.vertices[first], count);
-    if (!fits(b)) {
-      const std::vector<World> kept = projector_->before_horizon(points, closed);
+  void emit_piece(const Stroke& stroke, Piece piece, Span<World> points, int first) {
+    Box bounds = bounds_of(&tables_.vertices[first], piece.count);
+    if (!fits(bounds)) {
+      const std::vector<World> kept = before_horizon(
+          projector_->viewpoint, points.part(piece.first, piece.count), is_closed(piece.style));
       if (kept.empty()) return;
-      count = kept.size(), first = add_vertices({kept.data(), count});
-      b = bounds_of(&tables_.vertices[first], count);
+      piece.count = int(kept.size()), first = add_vertices({kept.data(), kept.size()});
+      bounds = bounds_of(&tables_.vertices[first], piece.count);
     }
-    if (!projector_->sees(b)) return;
-    const int style = stroke.style == FILL ? FILL : stroke.style + closed;
+    if (!projector_->sees(bounds)) return;
     const int call = int((tables_.lines.size() - first_row_) / LINE_COLUMNS);
-    tables_.lines.insert(tables_.lines.end(), {sample_, stroke.channel, style, color, call, first,
-                                               int(count), b.left, b.top, b.right, b.bottom});
+    int row[LINE_COLUMNS];
+    write_line(row, sample_, call, stroke, piece, first, bounds);
+    tables_.lines.insert(tables_.lines.end(), row, row + LINE_COLUMNS);
   }
 
   int add_vertices(Span<World> points) {

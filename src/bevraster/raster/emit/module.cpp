@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "../../kernels/layout.h"
-#include "../../scenes/arrays.h"
+#include "arrays.h"
 #include "boxes.h"
+#include "layout.h"
 #include "map.h"
 
 namespace nb = nanobind;

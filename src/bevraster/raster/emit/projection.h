@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "../../kernels/job.h"
-#include "../../scenes/tables.h"
+#include "tables.h"
+#include "view_rules.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -13,38 +13,10 @@
 
 namespace bev {
 
-struct Bounds {
-  int left, top, right, bottom;  // 1/512 pixel
-};
-
 struct Tables {
   std::vector<int> lines, agents;
   std::vector<Vertex> vertices;
 };
-
-// emitter.py's VIEWPOINT.
-struct Viewpoint {
-  double raster_from_world[9];
-  double agent_from_world[4];  // without the shift
-  World centre;
-  double radius;  // map features are taken from the square of this half-width around `centre`
-  double dropout;
-  u64 seed;
-  int target;  // track
-  int format;
-};
-
-constexpr double FARTHEST = 2147483647.0;
-
-template <bool fused> BEV_FN double dot(const double* row, World p) {
-  return (fused ? std::fma(p.y, row[1], p.x * row[0]) : p.x * row[0] + p.y * row[1]) + row[2];
-}
-
-// What does not fit, or is not a number, becomes +-FARTHEST.
-BEV_FN int quantise(double subpixels) {
-  const double floored = subpixels > -FARTHEST ? subpixels : -FARTHEST;
-  return int(floored < FARTHEST ? floored : FARTHEST);
-}
 
 BEV_FN bool is_affine(const double* m) { return m[6] == 0 && m[7] == 0 && m[8] == 1; }
 
@@ -53,8 +25,7 @@ BEV_FN void project_points(const double* matrix, const World* from, size_t count
   double m[9];
   for (int i = 0; i < 9; ++i) m[i] = matrix[i];
   if (is_affine(m)) {
-    for (size_t i = 0; i < count; ++i)
-      to[i] = {quantise(dot<fused>(m, from[i]) * 512), quantise(dot<fused>(m + 3, from[i]) * 512)};
+    for (size_t i = 0; i < count; ++i) to[i] = project_affine<fused>(m, from[i]);
     return;
   }
   for (size_t i = 0; i < count; ++i) {
@@ -64,8 +35,6 @@ BEV_FN void project_points(const double* matrix, const World* from, size_t count
   }
 }
 
-// l5kit projects with a BLAS product, which fuses its multiply and add wherever the processor
-// can. A box of round size has corners exactly on a pixel boundary, where that last bit shows.
 #if defined(__x86_64__)
 __attribute__((target("avx2,fma"))) inline void project_fused(const double* m, const World* from,
                                                               size_t count, Vertex* to) {
@@ -98,7 +67,7 @@ inline void project(const double* m, const World* from, size_t count, Vertex* to
 }
 #endif
 
-inline Bounds bounds_of(const Vertex* v, size_t count) {
+inline Box bounds_of(const Vertex* v, size_t count) {
   using Two = int __attribute__((vector_size(16)));
   const Vertex last = v[count - 1];
   Two low = {last.x, last.y, last.x, last.y}, high = low;
@@ -111,68 +80,23 @@ inline Bounds bounds_of(const Vertex* v, size_t count) {
           greater(high[1], high[3])};
 }
 
-inline bool fits(const Bounds& b) {
-  return lesser(b.left, b.top) > -FARTHEST && greater(b.right, b.bottom) < FARTHEST;
+// Cuts a contour just short of the horizon, which only a camera with perspective has. The cut lies
+// far outside the raster.
+inline std::vector<World> before_horizon(const Viewpoint& viewpoint, Span<World> points,
+                                         bool closed) {
+  const auto depth = [&](World p) {
+    return dot<false>(viewpoint.raster_from_world + 6, p) - 1.0 / 64;
+  };
+  std::vector<World> kept;
+  for (size_t i = 0; i < points.size; ++i) {
+    const World a = points[i ? i - 1 : (closed ? points.size - 1 : 0)], b = points[i];
+    if ((depth(a) < 0) != (depth(b) < 0)) {
+      const double t = depth(a) / (depth(a) - depth(b));
+      kept.push_back({a.x + t * (b.x - a.x), a.y + t * (b.y - a.y)});
+    }
+    if (!(depth(b) < 0)) kept.push_back(b);
+  }
+  return kept;
 }
-
-class Projector {
- public:
-  // Pixels kept around the raster. One is enough at full size; four are down to a quarter of it.
-  static constexpr int MARGIN = 4;
-
-  Projector(const Viewpoint& viewpoint, int width, int height)
-      : viewpoint(viewpoint), right_((width + MARGIN) * 512), bottom_((height + MARGIN) * 512) {
-    const double* m = viewpoint.raster_from_world;
-    for (int i = 0; i < 3; ++i) {
-      sides_[0][i] = m[i] + MARGIN * m[6 + i];
-      sides_[1][i] = m[3 + i] + MARGIN * m[6 + i];
-      sides_[2][i] = (width + MARGIN) * m[6 + i] - m[i];
-      sides_[3][i] = (height + MARGIN) * m[6 + i] - m[3 + i];
-    }
-  }
-
-  // False if the world rectangle with this centre and these half sides is out of view.
-  bool may_see(World centre, double half_x, double half_y) const {
-    bool seen = true;
-    for (const auto& side : sides_)
-      seen &=
-          dot<false>(side, centre) + std::abs(side[0]) * half_x + std::abs(side[1]) * half_y >= 0;
-    return seen;
-  }
-
-  bool sees(const Bounds& b) const {
-    return fits(b) && b.right >= -MARGIN * 512 && b.bottom >= -MARGIN * 512 && b.left <= right_ &&
-           b.top <= bottom_;
-  }
-
-  World turn(World v) const {
-    const double* m = viewpoint.agent_from_world;
-    return {m[0] * v.x + m[1] * v.y, m[2] * v.x + m[3] * v.y};
-  }
-
-  // Cuts a contour just short of the horizon, which only a camera with perspective has. The cut
-  // lies far outside the raster.
-  std::vector<World> before_horizon(Span<World> points, bool closed) const {
-    const auto depth = [&](World p) {
-      return dot<false>(viewpoint.raster_from_world + 6, p) - 1.0 / 64;
-    };
-    std::vector<World> kept;
-    for (size_t i = 0; i < points.size; ++i) {
-      const World a = points[i ? i - 1 : (closed ? points.size - 1 : 0)], b = points[i];
-      if ((depth(a) < 0) != (depth(b) < 0)) {
-        const double t = depth(a) / (depth(a) - depth(b));
-        kept.push_back({a.x + t * (b.x - a.x), a.y + t * (b.y - a.y)});
-      }
-      if (!(depth(b) < 0)) kept.push_back(b);
-    }
-    return kept;
-  }
-
-  const Viewpoint& viewpoint;
-
- private:
-  double sides_[4][3];  // lines in the world, positive on the side in view
-  const int right_, bottom_;
-};
 
 }  // namespace bev

@@ -1,0 +1,42 @@
+// The records of tables.py and map_tables.py that a GPU reads too. It needs no standard header.
+#pragma once
+
+#include "rules.h"
+
+namespace bev {
+
+struct World {
+  double x, y;
+};
+struct Extent {
+  double left, bottom, right, top;
+};
+
+enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, CLASS_KNOWN = 4, UNKNOWN = 8 };
+constexpr int CLASSES = 4;
+
+struct AgentBox {
+  World xy;
+  float extent[3];  // length, width, height
+  float yaw;
+  short velocity[2];  // cm/s
+  u16 track;
+  u8 label, flags;
+};
+
+// Depends on the track alone, so a dropped agent is missing from every frame of its sample.
+BEV_FN bool is_dropped(double dropout, u64 seed, u16 track) {
+  u64 hash = (seed + track) * 0x9E3779B97F4A7C15ULL;
+  hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93ULL;
+  return double(i64(hash >> 11)) * 0x1p-53 < dropout;
+}
+
+enum Element { LANE = 1, CLOSED = 1 << 28, JOINS = 1 << 29 };
+constexpr int LIGHTS = 4;
+
+struct Feature {
+  Extent extent;
+  u32 first, count, first_control, elements, order;
+  u16 type, controls;
+};
+}  // namespace bev

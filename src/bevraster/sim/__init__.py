@@ -1,0 +1,1 @@
+"""Draws from a simulator's tensors, with the maps on the device."""

@@ -1,0 +1,45 @@
+// The lanes that emit one view together: a warp on a GPU, and a single one on the CPU.
+#pragma once
+
+#include "rules.h"
+
+#ifdef __CUDA_ARCH__
+#include "warp.h"
+#endif
+
+namespace bev {
+
+#ifdef __CUDA_ARCH__
+
+// Each lane takes `count` places of a table, in the lanes' order. Returns this lane's first.
+BEV_FN int claim(int count, int& used) {
+  const Deal items = deal(count);
+  return used += items.total, used - items.total + (count ? items.start : 0);
+}
+
+BEV_FN int claim_one(bool wants, int& used) {
+  const u32 takers = ballot(wants);
+  const int first = used + __popc(takers & earlier_lanes());
+  return used += __popc(takers), first;
+}
+
+BEV_FN u32 least_of_lanes(u32 value) {
+  for (int step = LANES / 2; step; step /= 2)
+    value = lesser(value, __shfl_xor_sync(ALL, value, step));
+  return value;
+}
+
+BEV_FN void share_writes() { __syncwarp(); }
+
+#else
+
+constexpr int LANES = 1;
+BEV_FN int lane() { return 0; }
+BEV_FN int claim(int count, int& used) { return (used += count) - count; }
+BEV_FN int claim_one(bool wants, int& used) { return claim(wants, used); }
+BEV_FN u32 least_of_lanes(u32 value) { return value; }
+BEV_FN void share_writes() {}
+
+#endif
+
+}  // namespace bev

@@ -1,0 +1,238 @@
+// Emits one view's rows. The lanes take the next features or boxes, one each, and claim their rows
+// in the lanes' order, so the tables are the same however many lanes there are.
+#pragma once
+
+#include "cameras.h"
+#include "crew.h"
+
+namespace bev {
+
+class ViewEmitter {
+ public:
+  BEV_FN ViewEmitter(const Worlds& job, int sample, const Grid& grid, const Viewpoint& viewpoint)
+      : lines(sample * job.line_share),
+        agents(sample * job.agent_share),
+        job_(job),
+        sample_(sample),
+        world_((job.first_view + sample) / job.views_per_world),
+        projector_(viewpoint, job.width, job.height),
+        features_(job.features + grid.first_feature),
+        points_(job.points + grid.first_point),
+        hits_(job.hits + i64(sample) * job.hit_share),
+        vertices_(sample * job.vertex_share) {
+    const double column = (viewpoint.centre.x - grid.origin.x) / grid.cell;
+    const double row = (viewpoint.centre.y - grid.origin.y) / grid.cell;
+    if (!(column >= 0 && column < grid.columns && row >= 0 && row < grid.rows)) return;
+    const i64* cell = job.cells + grid.first_cell + i64(row) * grid.columns + i64(column);
+    listed_ = job.listed + cell[0], listed_count_ = int(cell[1] - cell[0]);
+  }
+
+  BEV_FN void emit() {
+    find_hits();
+    project_hits();
+    for (int i = 0; i < job_.stroke_count; ++i) {
+      const Stroke& stroke = job_.strokes[i];
+      if (!applies(stroke, projector_.viewpoint.format)) continue;
+      if (stroke.map) emit_shapes(stroke);
+      else emit_stroke(stroke);
+    }
+    for (int i = 0; i < job_.rule_count; ++i) emit_boxes(job_.rules[i], -1 - i);
+  }
+
+  int lines, agents;  // the next row of each table
+
+ private:
+  BEV_FN void find_hits() {
+    for (int base = 0; base < listed_count_; base += LANES) {
+      const Feature& feature = features_[listed_[lesser(base + lane(), listed_count_ - 1)]];
+      const bool in_view = base + lane() < listed_count_ && projector_.is_near(feature.extent) &&
+                           projector_.may_see(feature.extent);
+      const int place = claim_one(in_view, hit_count_);
+      if (!in_view) continue;
+      hits_[place].shape = shape_of(feature, read_light(job_, world_, feature));
+      hits_[place].first_point = feature.first;
+    }
+    share_writes();  // from here on, each hit stays with one lane
+  }
+
+  // Projects this lane's `count` points, which may be none.
+  template <class Point> BEV_FN Trace trace(int count, int half, Point point) {
+    constexpr Box NOTHING = {2147483647, 2147483647, -2147483647, -2147483647};
+    const int first = claim(count, vertices_);
+    const auto project = [&](int begin, int end) {
+      Box bounds = NOTHING;
+      for (int i = begin; i < end; ++i) {
+        const Vertex v = project_affine<true>(projector_.viewpoint.raster_from_world, point(i));
+        job_.vertices[first + i] = v, bounds = both(bounds, {v.x, v.y, v.x, v.y});
+      }
+      return bounds;
+    };
+    return {first, half, {project(0, half), project(half, count)}};
+  }
+
+  // Once for all the strokes that follow a feature's own points.
+  BEV_FN void project_hits() {
+    u32 wanted = 0;
+    for (int i = 0; i < job_.stroke_count; ++i) {
+      const Stroke& stroke = job_.strokes[i];
+      if (!stroke.map && stroke.part != CENTRE && applies(stroke, projector_.viewpoint.format))
+        wanted |= stroke.element;
+    }
+    for (int base = 0; base < hit_count_; base += LANES) {
+      Hit* const hit = base + lane() < hit_count_ ? hits_ + base + lane() : nullptr;
+      const int count = hit && (hit->shape.elements & wanted) ? hit->shape.points() : 0;
+      const World* const points = points_ + (hit ? hit->first_point : 0);
+      const Trace traced = trace(count, count / 2, [&](int i) { return points[i]; });
+      if (hit) hit->trace = traced;
+    }
+  }
+
+  // A row is written even if it cannot be drawn, since its place is claimed before that is known.
+  template <class Point>
+  BEV_FN void emit_line(const Stroke& stroke, const Shape& shape, const Trace& traced,
+                        Point point) {
+    int count = 0;
+    for_each_piece(stroke, shape, projector_, point, [&](const Piece&) { ++count; });
+    int row = claim(count, lines);
+    for_each_piece(stroke, shape, projector_, point, [&](Piece piece) {
+      const Box bounds = piece.first >= traced.half ? traced.halves[1]
+                         : piece.first + piece.count <= traced.half
+                             ? traced.halves[0]
+                             : both(traced.halves[0], traced.halves[1]);
+      if (!projector_.sees(bounds)) piece.count = 0;
+      write_line(job_.lines + i64(row) * LINE_COLUMNS, sample_, row, stroke, piece,
+                 traced.first + piece.first, bounds);
+      ++row;
+    });
+  }
+
+  // Each light that the stroke's features have near the view, in order of first appearance: four
+  // bits for each, which are its place in a stroke's `lights`.
+  BEV_FN u32 order_lights(const Stroke& stroke) const {
+    u32 firsts[LIGHTS] = {~0u, ~0u, ~0u, ~0u}, order = 0;
+    for (int i = lane(); i < listed_count_; i += LANES) {
+      const Feature& feature = features_[listed_[i]];
+      if (!(feature.elements & stroke.element) || !projector_.is_near(feature.extent)) continue;
+      const int its = read_light(job_, world_, feature);
+      for (int light = 0; light < LIGHTS; ++light)
+        if (light == its) firsts[light] = lesser(firsts[light], u32(i));
+    }
+    for (u32& first : firsts) first = least_of_lanes(first);
+    for (int light = 0; light < LIGHTS; ++light) {
+      int earlier = 0;
+      for (const u32 first : firsts) earlier += first < firsts[light];
+      if (firsts[light] != ~0u) order |= 1u << light << 4 * earlier;
+    }
+    return order;
+  }
+
+  BEV_FN void emit_stroke(const Stroke& stroke) {
+    u32 turns = stroke.tint == BY_LIGHT_GROUPS && job_.lights ? order_lights(stroke) : 15;
+    for (; turns; turns >>= 4)
+      for (int base = 0; base < hit_count_; base += LANES) {
+        const Hit* const hit = base + lane() < hit_count_ ? hits_ + base + lane() : nullptr;
+        const bool is_drawn = hit && (hit->shape.elements & stroke.element) &&
+                              ((turns & stroke.lights) >> hit->shape.light & 1);
+        const Shape shape = is_drawn ? hit->shape : Shape{};
+        const World* const points = points_ + (is_drawn ? hit->first_point : 0);
+        const bool is_centre = stroke.part == CENTRE;
+        const auto point = [&](int i) {
+          return is_centre ? centre_point(points, shape.count, i) : points[i];
+        };
+        const Trace traced = is_centre  ? trace(shape.count / 2, shape.count / 4, point)
+                             : is_drawn ? hit->trace
+                                        : Trace{};
+        emit_line(stroke, shape, traced, point);
+      }
+  }
+
+  // Points that are not finite part a shape's lines. The lane at a line's start takes it all.
+  BEV_FN void emit_shapes(const Stroke& stroke) {
+    const int begin = job_.shape_starts[stroke.map - 1], end = job_.shape_starts[stroke.map];
+    const i64 own = (job_.first_view + sample_) * job_.shape_starts[MOST_SHAPES];
+    const auto at = [&](int i) {
+      return World{read_real(job_.shapes, job_.shapes_bytes, 2 * (own + i)),
+                   read_real(job_.shapes, job_.shapes_bytes, 2 * (own + i) + 1)};
+    };
+    const auto is_there = [&](int i) {
+      return i >= begin && i < end && is_finite(at(i).x) && is_finite(at(i).y);
+    };
+    for (int base = begin; base < end && (stroke.lights & 1); base += LANES) {
+      const int first = base + lane();
+      Shape shape = {};
+      if (!is_there(first - 1))
+        while (is_there(first + shape.count)) ++shape.count;
+      const auto point = [&](int i) { return at(first + i); };
+      emit_line(stroke, shape, trace(shape.count, shape.count / 2, point), point);
+    }
+  }
+
+  // False if the rule does not draw it here.
+  BEV_FN bool find_box(const BoxRule& rule, int agent, AgentBox& box, Vertex (&v)[4]) const {
+    if (!read_box(job_, world_, rule.frame, agent, box) ||
+        !is_drawn(rule, box, projector_.viewpoint))
+      return false;
+    const Size size = size_of(rule, box);
+    const double reach = 0.5 * (magnitude(size.length) + magnitude(size.width));
+    if (!projector_.may_see(box.xy, reach, reach)) return false;
+    const Heading heading = heading_of(box.yaw);
+    World corners[4];
+    if (!find_corners(projector_, box.xy, size, heading.cosine, heading.sine, corners))
+      return false;
+    for (int i = 0; i < 4; ++i)
+      v[i] = project_affine<true>(projector_.viewpoint.raster_from_world, corners[i]);
+    return projector_.sees(both(box_between(v[0], v[1]), box_between(v[2], v[3])));
+  }
+
+  BEV_FN void emit_boxes(const BoxRule& rule, int shared_call) {
+    if (rule.frame >= job_.frames) return;
+    const int target = projector_.viewpoint.target;
+    const int begin = rule.roles & AS_OTHER ? 0 : greater(target, 0);
+    const int end = rule.roles & AS_OTHER ? job_.agent_count : target + 1;
+    for (int base = begin; base < end; base += LANES) {
+      const int agent = base + lane();
+      AgentBox box;
+      Vertex v[4];
+      const bool is_seen = agent < end && find_box(rule, agent, box, v);
+      const int row = claim_one(is_seen, agents);
+      if (!is_seen) continue;
+      if (rule.value != CONSTANT)
+        read_velocity(job_, box_index(job_, world_, rule.frame, agent), box);
+      write_box(job_.agents + i64(row) * AGENT_COLUMNS, sample_, rule.holes ? shared_call : row,
+                rule, color_of(rule, box, projector_), v);
+    }
+  }
+
+  const Worlds& job_;
+  const int sample_;
+  const i64 world_;
+  const Projector projector_;
+  const Feature* const features_;
+  const World* const points_;
+  const u32* listed_ = nullptr;
+  Hit* const hits_;
+  int listed_count_ = 0, hit_count_ = 0, vertices_;
+};
+
+// `sample` counts the views of this launch. One that has no map or no pose gets no rows.
+BEV_FN void emit_view(const Worlds& job, int sample) {
+  const i64 view = job.first_view + sample, world = view / job.views_per_world;
+  const u64 map = job.map_index ? job.map_index[world] : job.map_count > 1 ? world : 0;
+  const int first_line = sample * job.line_share, first_agent = sample * job.agent_share;
+  int rows[4] = {first_line, first_line, first_agent, first_agent}, target = -1;
+  double on_image[9] = {0, 0, -FARTHEST_M, 0, 0, -FARTHEST_M, 0, 0, 1};
+  Pose pose;
+  if (map < u64(job.map_count) && find_pose(job, view, world, pose, target)) {
+    const Viewpoint viewpoint = to_viewpoint(job, pose, target, job.grids[map].format);
+    if (job.image_from_raster) place_on_image(job, pose, viewpoint.centre, on_image);
+    ViewEmitter emitter(job, sample, job.grids[map], viewpoint);
+    emitter.emit();
+    rows[1] = emitter.lines, rows[3] = emitter.agents;
+  }
+  if (lane()) return;
+  for (int i = 0; i < 4; ++i) job.rows[4 * sample + i] = rows[i];
+  if (job.image_from_raster)
+    for (int i = 0; i < 9; ++i) job.image_from_raster[9LL * sample + i] = on_image[i];
+}
+
+}  // namespace bev

@@ -1,0 +1,122 @@
+// What one launch of the simulator's emitter reads and writes, and the guarded reads of it.
+//
+// The user's tensors may never be seen by the host, so no value in them is trusted. The maps and
+// the style are ours.
+#pragma once
+
+#include "box_rules.h"
+#include "stroke_rules.h"
+
+namespace bev {
+
+// A map's features are listed, in drawing order, for each cell of a grid: all that may be near a
+// view whose centre is in that cell. maps.py's GRID.
+struct Grid {
+  World origin;
+  double cell;
+  i64 first_cell, first_feature, first_point;
+  int columns, rows, format, unused;
+};
+
+// Where a line's vertices are, and the bounds of its two halves.
+struct Trace {
+  int first, half;
+  Box halves[2];
+};
+
+// A feature in view.
+struct Hit {
+  Shape shape;
+  u32 first_point;
+  Trace trace;
+};
+
+constexpr int MOST_SHAPES = 16;
+
+// job.py mirrors this layout.
+struct Worlds {
+  // The user's, which are null if not given. Each *_bytes below is the size of an element.
+  const void *boxes, *cameras, *velocities, *shapes, *lights;
+  const u8* valid;
+  const i64 *targets, *map_index, *classes;
+  // Uploaded once. In these features, `first_control` is the lane's number.
+  const Grid* grids;
+  const i64* cells;  // where each one's list starts in `listed`
+  const u32* listed;
+  const Feature* features;
+  const World* points;
+  const Stroke* strokes;
+  const BoxRule* rules;  // `frame` is a place along the boxes' second axis
+  // Written. Each view has a fixed share of the first four, which no window can overfill.
+  Hit* hits;
+  int *lines, *agents;
+  Vertex* vertices;
+  int* rows;
+  double* image_from_raster;  // or null
+
+  double raster_from_agent[6], centre_in_agent[2], radius;
+  double image_from_world[6], square, turned_from_raster[6];  // see imagery.py
+  i64 first_view;
+  int views, views_per_world, frames, agent_count, lane_count, map_count;
+  int boxes_bytes, cameras_bytes, velocities_bytes, shapes_bytes, lights_bytes;
+  int stroke_count, rule_count, width, height;
+  int hit_share, line_share, agent_share, vertex_share;
+  int shape_starts[MOST_SHAPES + 1];  // along the third axis of `shapes`, to its end
+};
+
+constexpr double FARTHEST_M = 1e9;
+
+BEV_FN double read_real(const void* array, int bytes, i64 index) {
+  return bytes == 8 ? static_cast<const double*>(array)[index]
+                    : static_cast<const float*>(array)[index];
+}
+
+BEV_FN bool is_finite(double value) { return BEV_MATH(fabs)(value) < FARTHEST_M; }
+
+// The light of a feature's lane. Whatever is not one of the lights is none.
+BEV_FN int read_light(const Worlds& job, i64 world, const Feature& feature) {
+  if (!job.lights || !feature.controls || feature.first_control >= u32(job.lane_count)) return 0;
+  const i64 at = world * job.lane_count + feature.first_control;
+  const u64 light = job.lights_bytes == 1   ? static_cast<const u8*>(job.lights)[at]
+                    : job.lights_bytes == 2 ? static_cast<const u16*>(job.lights)[at]
+                    : job.lights_bytes == 4 ? static_cast<const u32*>(job.lights)[at]
+                                            : static_cast<const u64*>(job.lights)[at];
+  return light < LIGHTS ? int(light) : 0;
+}
+
+// As a dataset stores it. False if it is not valid, or its pose is not finite. Sizes and classes
+// are left to `read_box`.
+BEV_FN bool read_pose(const Worlds& job, i64 at, AgentBox& box) {
+  if (job.valid && !job.valid[at]) return false;
+  const auto value = [&](int i) { return read_real(job.boxes, job.boxes_bytes, 5 * at + i); };
+  const double yaw = value(2);
+  box.xy = {value(0), value(1)};
+  if (!(is_finite(box.xy.x) & is_finite(box.xy.y) & is_finite(yaw))) return false;
+  return box.yaw = float(yaw), true;
+}
+
+BEV_FN i64 box_index(const Worlds& job, i64 world, int frame, int agent) {
+  return (world * job.frames + frame) * job.agent_count + agent;
+}
+
+BEV_FN bool read_box(const Worlds& job, i64 world, int frame, int agent, AgentBox& box) {
+  const i64 at = box_index(job, world, frame, agent);
+  if (!read_pose(job, at, box)) return false;
+  const double length = read_real(job.boxes, job.boxes_bytes, 5 * at + 3);
+  const double width = read_real(job.boxes, job.boxes_bytes, 5 * at + 4);
+  const u64 label = job.classes ? job.classes[world * job.agent_count + agent] : 0;
+  if (!(is_finite(length) & is_finite(width) & (label < CLASSES))) return false;
+  box.extent[0] = float(length), box.extent[1] = float(width);
+  box.track = u16(agent), box.label = u8(label), box.flags = AS_OTHER | AS_TARGET | CLASS_KNOWN;
+  return true;
+}
+
+// In a box's whole cm/s. What is not a number is 0.
+BEV_FN void read_velocity(const Worlds& job, i64 at, AgentBox& box) {
+  for (int axis = 0; axis < 2; ++axis) {
+    const double cm = 100 * read_real(job.velocities, job.velocities_bytes, 2 * at + axis);
+    box.velocity[axis] = cm == cm ? short(BEV_MATH(rint)(clamp(cm, -32767.0, 32767.0))) : 0;
+  }
+}
+
+}  // namespace bev

@@ -1,0 +1,70 @@
+"""The one argument of the emitter, laid out as worlds.h has it, and its launch on either device."""
+
+import ctypes
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import torch
+
+from bevraster.kernels import cuda
+from bevraster.kernels.cuda import driver, variants
+from bevraster.sim import _worlds
+
+MOST_SHAPES = 16
+HIT_WORDS = 15
+
+_POINTERS = (
+    "boxes cameras velocities shapes lights valid targets map_index classes "
+    "grids cells listed features points strokes rules "
+    "hits lines agents vertices rows image_from_raster"
+)
+_INTEGERS = (
+    "views views_per_world frames agent_count lane_count map_count "
+    "boxes_bytes cameras_bytes velocities_bytes shapes_bytes lights_bytes "
+    "stroke_count rule_count width height hit_share line_share agent_share vertex_share"
+)
+
+Tensors = Mapping[str, torch.Tensor]  # contiguous, and on the device, by their pointer's name
+
+
+class Worlds(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_void_p) for name in _POINTERS.split()),
+        ("raster_from_agent", ctypes.c_double * 6),
+        ("centre_in_agent", ctypes.c_double * 2),
+        ("radius", ctypes.c_double),
+        ("image_from_world", ctypes.c_double * 6),
+        ("square", ctypes.c_double),
+        ("turned_from_raster", ctypes.c_double * 6),
+        ("first_view", ctypes.c_int64),
+        *((name, ctypes.c_int) for name in _INTEGERS.split()),
+        ("shape_starts", ctypes.c_int * (MOST_SHAPES + 1)),
+    )
+
+
+class EmitKernel(NamedTuple):
+    def options(self) -> list[str]:
+        return []
+
+    def sources(self) -> dict[str, bytes]:
+        folders = "kernels", "kernels/cuda", "scenes", "raster/emit", "sim/emit"
+        return variants.read_sources("sim/emit/emit.cu", *folders)
+
+
+def run_on_cpu(job: Worlds, tensors: Tensors, device: torch.device) -> None:
+    _point_at(job, tensors)
+    _worlds.emit(bytes(job), torch.get_num_threads())
+
+
+def run_on_cuda(job: Worlds, tensors: Tensors, device: torch.device) -> None:
+    """On torch's current stream, without waiting for it."""
+    _point_at(job, tensors)
+    stream = torch.cuda.current_stream(device)
+    context = driver.primary_context(stream.device_index)
+    function = cuda.load(context, EmitKernel())
+    context.launch(function, job.views, cuda.THREADS, stream.cuda_stream, job)
+
+
+def _point_at(job: Worlds, tensors: Tensors) -> None:
+    for name, tensor in tensors.items():
+        setattr(job, name, tensor.data_ptr())

@@ -1,0 +1,159 @@
+"""Emitting and drawing as one torch operator, bevraster::draw_worlds, which fills a tensor."""
+
+import itertools
+import threading
+from typing import Any, NamedTuple
+
+import torch
+
+from bevraster.kernels import channels, checks, launch, output
+from bevraster.kernels.operators import CAN_COMPILE
+from bevraster.kernels.tables import COLUMNS, Tables, addressable
+from bevraster.sim import job as jobs
+from bevraster.sim.inputs import Inputs
+from bevraster.sim.job import HIT_WORDS, MOST_SHAPES, Worlds
+
+FIXED = ("grids", "cells", "listed", "features", "points", "strokes", "rules")
+# A call whose tables would be larger is made in several launches. A GPU needs more views to a
+# launch, and only the rows that are used are ever touched.
+MOST_TABLE_BYTES = {"cpu": 256 << 20, "cuda": 1 << 30}
+MOST_BYTES_FOR_A_VIEW = 4 << 30  # so that rows are counted in 32 bits
+
+_WIDENED = ("targets", "map_index", "classes")
+_on_host = threading.local()  # page faults on fresh tables would cost more than emitting does
+
+
+class Setup(NamedTuple):
+    """What the operator takes after `out`, the Inputs and the shapes."""
+
+    fixed: list[torch.Tensor]  # the bytes of those tables, on the device
+    job: str  # in hexadecimal: a Worlds with all that no call changes, and the maps' shares
+    crowd_rules: int  # those that draw every agent. The others draw the target alone.
+    shape_strokes: list[int]  # how many draw each shape
+    channels: str
+    image: torch.Tensor | None
+    mean: torch.Tensor | None
+    std: torch.Tensor | None
+    scale_x: float
+    scale_y: float
+
+
+def _draw_worlds(out: torch.Tensor, *arguments: Any) -> None:
+    count = len(Inputs._fields)
+    given, shapes, setup = (
+        Inputs(*arguments[:count]),
+        arguments[count],
+        Setup(*arguments[count + 1 :]),
+    )
+    images = _as_batch(out)
+    levels = output.make_levels(images.shape[1], out.dtype, setup.mean, setup.std)
+    if not images.numel():
+        return
+    job = Worlds.from_buffer_copy(bytes.fromhex(setup.job))
+    job.views_per_world = out.shape[1]
+    tensors = _read(job, given, shapes, setup) | dict(zip(FIXED, setup.fixed, strict=True))
+    widths = {"hits": HIT_WORDS, **COLUMNS, "rows": 4, "image_from_raster": 18}  # in int32s
+    shares = [job.hit_share, job.line_share, job.agent_share, job.vertex_share, 1]
+    shares.append(setup.image is not None)
+    words = {
+        name: share * width for (name, width), share in zip(widths.items(), shares, strict=True)
+    }
+    at_once = min(
+        max(MOST_TABLE_BYTES[out.device.type] // (4 * sum(words.values())), 1), len(images)
+    )
+    at_once = -(-len(images) // -(-len(images) // at_once))  # even launches
+    written = _allocate({name: at_once * size for name, size in words.items()}, out.device)
+    tables = Tables(*(written[name].view(-1, COLUMNS[name]) for name in Tables._fields))
+    window = launch.Window(images.shape[3], images.shape[2], setup.scale_x, setup.scale_y)
+    backdrop = None
+    if setup.image is not None:
+        matrices = written["image_from_raster"].view(torch.float64).view(-1, 3, 3)
+        backdrop = launch.Backdrop(setup.image, matrices)
+    else:
+        del written["image_from_raster"]
+    table = channels.to_table(setup.channels)
+    for job.first_view in range(0, len(images), at_once):
+        part = images[job.first_view : job.first_view + at_once]
+        job.views = len(part)
+        (jobs.run_on_cuda if out.is_cuda else jobs.run_on_cpu)(job, tensors | written, out.device)
+        launch.fill(part, tables, table, levels, window, backdrop, written["rows"])
+
+
+def _as_batch(out: torch.Tensor) -> torch.Tensor:
+    checks.check_memory("out", out)
+    try:
+        images = out.view(out.shape[0] * out.shape[1], *out.shape[2:])
+    except RuntimeError:
+        raise ValueError(
+            f"out must hold its views in a row, but has strides {out.stride()}"
+        ) from None
+    output.check_target("out", images)
+    return images
+
+
+def _read(
+    job: Worlds, given: Inputs, shapes: list[torch.Tensor], setup: Setup
+) -> dict[str, torch.Tensor]:
+    """Tells the job the inputs' sizes, and returns them as the emitter reads them."""
+    tensors = {name: value for name, value in given._asdict().items() if value is not None}
+    for name, tensor in (*tensors.items(), *(("shapes", shape) for shape in shapes)):
+        checks.check_memory(name, tensor)
+    if shapes:
+        tensors["shapes"] = torch.cat(shapes, dim=2) if len(shapes) > 1 else shapes[0]
+    for name, tensor in tensors.items():
+        tensors[name] = addressable(tensor.long() if name in _WIDENED else tensor)
+        if hasattr(Worlds, f"{name}_bytes"):
+            setattr(job, f"{name}_bytes", tensor.itemsize)
+    _, job.frames, job.agent_count, _ = given.boxes.shape
+    job.lane_count = 0 if given.lights is None else min(given.lights.shape[1], 2**31 - 1)
+    points = [shape.shape[2] for shape in shapes]
+    job.shape_starts[:] = list(
+        itertools.accumulate([0, *points] + [0] * (MOST_SHAPES - len(points)))
+    )
+
+    of_shapes = sum(
+        count * strokes for count, strokes in zip(points, setup.shape_strokes, strict=True)
+    )
+    lines, vertices = job.line_share + of_shapes, job.vertex_share + of_shapes
+    agents = job.rule_count + setup.crowd_rules * max(job.agent_count - 1, 0)
+    size = 4 * sum(
+        n * width for n, width in zip((lines, agents, vertices), COLUMNS.values(), strict=True)
+    )
+    if size > MOST_BYTES_FOR_A_VIEW:
+        raise ValueError(
+            f"one view of these maps, boxes and shapes could need {size / 2**30:.0f} GiB of "
+            f"geometry; the limit is {MOST_BYTES_FOR_A_VIEW >> 30} GiB"
+        )
+    job.line_share, job.agent_share, job.vertex_share = lines, agents, vertices
+    return tensors
+
+
+def _allocate(words: dict[str, int], device: torch.device) -> dict[str, torch.Tensor]:
+    """Tables of these many int32s, each starting on 16 bytes."""
+    padded = [size + -size % 4 for size in words.values()]
+    memory = getattr(_on_host, "memory", None) if device.type == "cpu" else None
+    if memory is None or len(memory) < sum(padded):
+        memory = torch.empty(sum(padded), dtype=torch.int32, device=device)
+        if device.type == "cpu" and memory.nbytes <= 2 * MOST_TABLE_BYTES["cpu"]:
+            _on_host.memory = memory
+    starts = itertools.accumulate([0, *padded])
+    return {
+        name: memory[at : at + size]
+        for (name, size), at in zip(words.items(), starts, strict=False)
+    }
+
+
+_library = torch.library.Library("bevraster", "FRAGMENT")
+_library.define(
+    "draw_worlds(Tensor(a!) out, Tensor boxes, Tensor? targets, Tensor? cameras, Tensor? valid, "
+    "Tensor? map_index, Tensor? classes, Tensor? velocities, Tensor? lights, Tensor[] shapes, "
+    "Tensor[] fixed, str job, int crowd_rules, int[] shape_strokes, str channels, Tensor? image, "
+    "Tensor? mean, Tensor? std, float scale_x, float scale_y) -> ()"
+)
+for _key in ("CPU", "CUDA"):
+    _library.impl("draw_worlds", _draw_worlds, _key)
+_library.impl("draw_worlds", torch.library.fallthrough_kernel, "Autograd")
+if CAN_COMPILE:
+    torch.library.register_fake("bevraster::draw_worlds", lambda *_: None, lib=_library)
+
+draw_worlds = torch.ops.bevraster.draw_worlds.default

@@ -1,0 +1,93 @@
+"""Maps, configs and tensors that no simulator should give."""
+
+import numpy as np
+import torch
+from hypothesis import strategies as st
+
+import bevraster as br
+
+ODD = [np.nan, np.inf, -np.inf, 1e300, -1e30, 9e8, -9e8, 1e-300, 0, -0.0]
+_LIGHTS = {"green": [0, 255, 0], "yellow": [255, 255, 0], "red": [255, 0, 0]}
+_STROKES = [
+    {"element": "lane", "style": "fill", "color": [17, 17, 31]},
+    {"element": "lane_boundary", "color": [9, 99, 200], "light_colors": _LIGHTS},
+    {"element": "lane_boundary", "color": "direction"},
+    {"element": "centre_line", "color": "direction", "lights": ["none", "red"]},
+    {"element": "lane_outline", "style": "hard", "type_colors": [10, 20, 30]},
+    {"element": "crosswalk", "style": "fill", "color": 77},
+    {"element": "road_edge", "color": "direction", "style": "hard"},
+    {"element": "route", "color": "direction"},
+    {"element": "zone", "style": "fill", "color": 200},
+]
+_BOXES = [
+    {"who": "others", "holes": True},
+    {"who": "target", "style": "line"},
+    {"classes": ["cyclist", "other"], "style": "hard", "frames": [2, 0]},
+    {"value": "velocity_y", "frames": 0, "sizes": {"vehicle": {"scale": 3, "min_width_m": 2}}},
+]
+
+
+def _map(random):
+    def line(count=None):
+        steps = random.normal(0, random.choice([0, 1, 8]), (count or random.integers(1, 50), 2))
+        return random.uniform(-40, 40, 2) + steps.cumsum(axis=0)
+
+    def lines(most):
+        return [line() for _ in range(random.integers(most))]
+
+    lanes = [(line(), line()) for _ in range(random.choice([0, 3, 40]))]
+    return br.Map(lane=lanes, crosswalk=lines(5), road_edge=lines(40))
+
+
+@st.composite
+def calls(draw, odd_share=0.05):
+    """A config, maps, and the arguments of a draw, with about this share of odd values."""
+    random = np.random.default_rng(draw(st.integers(0, 2**32)))
+    strokes = draw(st.lists(st.sampled_from(_STROKES), min_size=1, max_size=5))
+    boxes = draw(st.lists(st.sampled_from(_BOXES), max_size=2))
+    layers = [{"type": "map", "draw": strokes}, *({"type": "agents", **one} for one in boxes)]
+    camera = {"raster_size": random.integers(1, 40, 2), "pixel_size": random.choice([0.3, 1, 4])}
+    camera |= {"ego_center": random.uniform(-0.5, 1.5, 2), "layers": layers}
+    camera["set_origin_to_bottom"] = bool(random.integers(2))
+    cfg = {"model_params": {"history_num_frames": 2, "future_num_frames": 0}}
+    maps = [_map(random) for _ in range(random.integers(1, 3))]
+
+    def spoil(values, odd):
+        return np.where(random.random(values.shape) < odd_share, odd, values)
+
+    def real(shape, low, high):
+        values = spoil(random.uniform(low, high, shape), random.choice(ODD, shape))
+        return torch.tensor(values).to((torch.float32, torch.float64)[random.integers(2)])
+
+    def whole(shape, count):
+        odd = random.choice([-1, count, 127, -(2**63), 2**32, 2**63 - 1], shape)
+        values = torch.tensor(spoil(random.integers(max(count, 1), size=shape), odd))
+        return values.to((torch.int64, torch.int32, torch.int8)[random.integers(3)])
+
+    worlds, views, frames = random.integers(1, (4, 4, 5))
+    agents = random.choice([0, 1, 5, 33, 70] if odd_share else [1, 5, 33, 70])
+    given = {
+        "boxes": real((worlds, frames, agents, 5), [-30, -30, -9, 0, 0], [30, 30, 9, 12, 4]),
+        "valid": torch.tensor(random.random((worlds, frames, agents)) < 0.9),
+        "map_index": whole(worlds, len(maps)),
+        "classes": whole((worlds, agents), 4),
+        "velocities": real((worlds, frames, agents, 2), -30, 30),
+        "lights": whole((worlds, max(road.lane_count for road in maps)), 4),
+        "shapes": {
+            name: real((worlds, views, random.choice([0, 1, 6, 70]), 2), -30, 30)
+            for name in ("route", "zone")
+            if any(stroke["element"] == name for stroke in strokes)
+        },
+    }
+    if odd_share and random.integers(2):
+        given["cameras"] = real((worlds, views, 3), -30, 30)
+    else:
+        given["targets"] = whole((worlds, views), agents)
+    return cfg | {"raster_params": camera}, maps, given
+
+
+def moved(given, device):
+    return {
+        name: moved(value, device) if isinstance(value, dict) else value.to(device)
+        for name, value in given.items()
+    }
