@@ -16,14 +16,14 @@ import click  # noqa: E402
 import torch  # noqa: E402
 
 import bevraster as br  # noqa: E402
-from benchmarks import cluster, gpu, preparation, samples, simulator, training  # noqa: E402
+from benchmarks import cluster, gpu, labels, preparation, samples, simulator, training  # noqa: E402
 from benchmarks.release import load_release  # noqa: E402
 from benchmarks.scenes import against_release, scene_model  # noqa: E402
 from benchmarks.setting import Setting, empty_cache  # noqa: E402
 from bevraster.datasets.town.generate import generate_town  # noqa: E402
 
 _PATH = click.Path(exists=True, path_type=Path)
-_PARTS = ("cpu", "scenes", "cluster", "sim", "host", "kernel", "training")
+_PARTS = ("cpu", "scenes", "cluster", "sim", "labels", "host", "kernel", "training")
 
 
 def _processor() -> str:
@@ -71,6 +71,7 @@ def main(
             scenes = scenes or data / "lyft-real/scenes/sample.zarr"
             av2 = av2 or data / "av2/forecasting"
             waymo = waymo or data / "waymo/motion_data_one_scenario.tfrecord"
+        example = data and data / "waymo/motion_data_one_example.tfrecord"
         if scenes is None:
             generate_town(Path(folder), {"train": 1 if quick else 20})
             scenes = Path(folder, "scenes/train.zarr")
@@ -110,6 +111,11 @@ def main(
                 simulator.beside_draw(s),
                 simulator.beside_torchdrivesim(s),
                 simulator.on_gpu(s),
+            ],
+            "labels": [
+                labels.future_occupancy(s),
+                labels.motioncnn_raster(s, example) if example else (),
+                labels.occupancy_flow(s, example) if example else (),
             ],
             "host": [gpu.host(s), gpu.compiler(s)],
             "kernel": [gpu.kernel(s)],

@@ -7,8 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-_LINE, _LOOP, _FILL = range(3)
-_OPTIONS = {"lineType": cv2.LINE_AA, "shift": 9}
+_LINES, _LOOPS, _FILLS = (0, 5), (1, 6), (2, 7)  # styles: anti-aliased, and not
 
 
 def _contours(batch: Mapping[str, Any]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
@@ -32,10 +31,11 @@ def draw(batch: Mapping[str, Any], channels: Sequence[Any], out: np.ndarray) -> 
         sample, channel, style, packed = head[:4]
         color = (packed & 255, packed >> 8 & 255, packed >> 16 & 255)
         plane, contours = planes[sample, channel], [points for _, points in call]
-        if style == _FILL:
-            cv2.fillPoly(plane, contours, color, **_OPTIONS)
-        elif style in (_LINE, _LOOP):
-            cv2.polylines(plane, contours, style == _LOOP, color, **_OPTIONS)
+        options = {"lineType": cv2.LINE_AA if style < 3 else cv2.LINE_8, "shift": 9}
+        if style in _FILLS:
+            cv2.fillPoly(plane, contours, color, **options)
+        elif style in _LINES + _LOOPS:
+            cv2.polylines(plane, contours, style in _LOOPS, color, **options)
         else:
             raise ValueError("OpenCV has no equal of a hard line")
     for (sample, c), plane in planes.items():

@@ -22,7 +22,7 @@ import bevraster as br
 
 LAYERS = [
     {"type": "map", "name": "road", "draw": [{"element": "lane", "style": "fill"}]},
-    {"type": "map", "name": "go", "draw": [{"element": "route"}]},
+    {"type": "map", "name": "go", "draw": [{"element": "route", "width_m": 1.5}]},
     {"type": "agents", "name": "others", "who": "others", "frames": 0},
     {"type": "agents", "name": "target", "who": "target", "frames": 0},
 ]

@@ -2,7 +2,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
+import pytest
 import torch
 
 import bevraster as br
@@ -10,6 +12,9 @@ from benchmarks import opencv_baseline
 from bevraster.datasets.lyft import records
 
 CHECKOUT = Path(__file__).parents[1]
+todays_opencv = pytest.mark.skipif(
+    [*map(int, cv2.__version__.split(".")[:2])] < [4, 13], reason="its LINE_8 was different"
+)
 _MODEL_KEYS = {"history_num_frames", "future_num_frames", "render_ego_history", "step_time"}
 
 
@@ -35,7 +40,7 @@ def spread(dataset, count):
 
 def with_opencv(rasterizer, batch):
     out = np.empty((len(batch["raster_shape"]), *batch["raster_shape"][0].tolist()), np.uint8)
-    return torch.from_numpy(opencv_baseline.draw(batch, rasterizer.style.channels, out))
+    return torch.from_numpy(opencv_baseline.draw(batch, rasterizer.styles.of(None).channels, out))
 
 
 def apply(matrix, points):

@@ -13,7 +13,7 @@ from bevraster.datasets.extra_keys import QUERY
 from bevraster.kernels import _cpu, output, tables
 from bevraster.kernels.channels import Channel
 from bevraster.kernels.job import Job
-from bevraster.raster import _emit, emitter, style
+from bevraster.raster import _emit, boxes, emitter, strokes
 from bevraster.scenes import map_tables
 from bevraster.scenes import tables as scene_tables
 from bevraster.sim import _worlds, job
@@ -101,17 +101,18 @@ def test_the_emitter_and_python_lay_out_the_same_records():
         Group=map_tables.GROUP,
         Control=map_tables.CONTROL,
         Viewpoint=emitter.VIEWPOINT,
-        Stroke=style.STROKE,
-        BoxRule=style.BOX_RULE,
+        Stroke=strokes.STROKE,
+        BoxRule=boxes.BOX_RULE,
     )
-    expected |= values(scene_tables.BoxFlag, style.Part, style.Tint)
+    expected |= values(scene_tables.BoxFlag, strokes.Part, strokes.Tint)
     expected |= {name: map_tables.Element[name] for name in ("LANE", "CLOSED", "JOINS")}
-    expected |= {name.upper(): value for name, value in style.VALUES.items()} | {"CONSTANT": 0}
+    expected |= {name.upper(): value for name, value in boxes.VALUES.items()} | {"CONSTANT": 0}
     expected |= {"CLASSES": len(scene_tables.Label), "LIGHTS": len(map_tables.Light)}
     expected |= {
         "GROUP_SIZE": map_tables.GROUP_SIZE,
-        "PALETTE": style.PALETTE,
-        "TYPES": style.TYPES,
+        "DIRECTIONS": strokes.DIRECTIONS,
+        "BAND_POINTS": strokes.BAND_POINTS,
+        "TYPES": strokes.TYPES,
     }
     assert _emit.layout() == expected
 

@@ -12,6 +12,7 @@ from bevraster.datasets.own import SceneDataset
 from bevraster.datasets.waymo.dataset import WaymoDataset
 from bevraster.l5kit_patch import patch_l5kit
 from bevraster.loader import RasterLoader
+from bevraster.occupancy import occupancy_flow
 from bevraster.pictures import show_batch
 from bevraster.rasterizers import GPURasterizer, build_rasterizer
 from bevraster.resizing import ProgressiveResizing
@@ -37,6 +38,7 @@ __all__ = [
     "collate",
     "kernels",
     "load_config",
+    "occupancy_flow",
     "patch_l5kit",
     "show_batch",
     "transforms",

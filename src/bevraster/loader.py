@@ -7,10 +7,12 @@ from typing import Any
 import torch
 
 from bevraster import nested
+from bevraster.configs.config import IMAGE
+from bevraster.datasets.collate import key_of
 from bevraster.kernels.devices import Device, best_device, resolve_device
 from bevraster.messages import warn
 from bevraster.nested import Batch
-from bevraster.raster.canvas import to_window
+from bevraster.raster.canvas import Canvas, to_window
 from bevraster.raster.geometry import GeometryBatch
 from bevraster.raster.renderer import Renderer
 from bevraster.resizing import ProgressiveResizing
@@ -21,13 +23,14 @@ _DRAW_OPTIONS = set(inspect.signature(Renderer.draw).parameters) - {
     "batch",
     "device",
     "out",
+    "label",
 }
 
 
 class RasterLoader:
-    """Yields a loader's batches on the device, with `image` drawn and every other key kept.
+    """Yields a loader's batches on the device, with `image` and any labels drawn.
 
-    In batches of tuples or nested dicts, the image takes the place that the geometry had.
+    Other keys are kept. In tuples or nested dicts, a raster takes the place that its geometry had.
     On CUDA the next batch is copied and drawn on a side stream while the model works on this one.
 
     Args:
@@ -68,7 +71,8 @@ class RasterLoader:
 
         self.loader, self.step = loader, step
         self.device = best_device() if device is None else resolve_device(device)
-        self._canvas, self._camera = rasterizer.canvas, rasterizer.camera
+        self._canvases, self._camera = rasterizer.prepare(), rasterizer.camera
+        self._canvas = self._canvases[IMAGE]
         self._resizing, self._total_steps = resizing, total_steps or 0
         self._window = self._canvas.window(draw_options.pop("scale", 1))
         self._options = draw_options
@@ -103,12 +107,10 @@ class RasterLoader:
         window = self._window
         if self._resizing is not None:
             window = self._resizing.window(self._camera, step, self._total_steps)
-        parts = nested.find_geometries(given)
-        if not parts:
+        found = [self._find_rasters(part) for part in nested.find_dicts(given)]
+        if not any(found):
             self._canvas.check(given)  # says what it lacks
-        for part in parts:
-            self._canvas.check(part)  # while the host can still see the values
-        keys = iter([nested.image_key(part) for part in parts])
+        rasters = iter(found)
         is_whole = window == self._canvas.window(1)
 
         def resize(part: Batch) -> Batch:
@@ -116,15 +118,24 @@ class RasterLoader:
             return part | {key: to_window(part[key], window) for key in matrices}
 
         def draw(part: Batch) -> Any:
-            if not nested.has_tables(part):
-                return part
-            image, key = self._canvas.draw(part, window, self.device, **self._options), next(keys)
-            if key in part:
-                warn(f"the batch already has a key {key!r}, which the drawn rasters replace")
-            return {"image": image} | part | {key: image} if key else image
+            for canvas, key in next(rasters):
+                drawn = canvas.draw(part, window, self.device, **self._options)
+                if not key:
+                    return drawn
+                if key in part:
+                    warn(f"the batch already has a key {key!r}, which the drawn rasters replace")
+                part = {canvas.name: drawn} | part | {key: drawn}
+            return part
 
         batch = nested.move(given if is_whole else nested.map_dicts(given, resize), self.device)
         return nested.map_dicts(batch, draw)
+
+    def _find_rasters(self, part: Batch) -> list[tuple[Canvas, str]]:
+        """Checks the tables in a dict while the host can still see them, and gives their keys."""
+        canvases = [canvas for canvas in self._canvases.values() if canvas.is_in(part)]
+        for canvas in canvases:
+            canvas.check(part)
+        return [(canvas, key_of(canvas, part)) for canvas in canvases]
 
     def _draw_ahead(self, batches: Iterator[Any]) -> Iterator[Batch]:
         pending = self._start(batches, self.step)

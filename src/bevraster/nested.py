@@ -1,11 +1,10 @@
-"""Walks a batch of nested dicts, tuples and lists: to move it, and to find its geometry."""
+"""Walks a batch of nested dicts, tuples and lists."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 
-from bevraster.datasets.collate import IMAGE_KEY
 from bevraster.kernels.cuda import transfer
 
 Batch = dict[str, Any]
@@ -50,25 +49,16 @@ def map_dicts(value: Any, function: Callable[[Batch], Any]) -> Any:
     return _walk(value, lambda tensor: tensor, function)
 
 
-def find_geometries(batch: Any) -> list[Batch]:
-    """The dicts in which `collate` has put tables."""
+def find_dicts(batch: Any) -> list[Batch]:
+    """In the order in which `map_dicts` meets them."""
     found: list[Batch] = []
 
     def look(part: Batch) -> Batch:
-        if has_tables(part):
-            found.append(part)
+        found.append(part)
         return part
 
     map_dicts(batch, look)
     return found
-
-
-def has_tables(part: Batch) -> bool:
-    return "raster_shape" in part and "vertices" in part
-
-
-def image_key(part: Batch) -> str:
-    return bytes(part[IMAGE_KEY].tolist()).decode() if IMAGE_KEY in part else "image"
 
 
 def find_tensors(batch: Any) -> list[torch.Tensor]:

@@ -27,6 +27,7 @@ def show_batch(
     path: str | os.PathLike[str] | None = None,
     *,
     predictions: torch.Tensor | None = None,
+    label: str | None = None,
     columns: int | None = None,
     max_samples: int = 16,
 ) -> Array:
@@ -36,16 +37,17 @@ def show_batch(
         batch: From `collate` or `RasterLoader`. Its `image` is used if it has one.
         path: Also write the picture to this PNG or JPEG file.
         predictions: BxFx2 or BxModesxFx2 positions in the agent frame, shown in cyan.
+        label: Show this one of the config's `labels`, in place of the image.
     """
     for name, value in (("columns", columns), ("max_samples", max_samples)):
         if value is not None and value < 1:
             raise ValueError(f"{name} must be 1 or more, not {value}")
-    images = (
-        batch["image"] if "image" in batch else rasterizer.draw(batch, "cpu", dtype=torch.uint8)
-    )
+    images = batch.get(rasterizer.styles.name_of(label))
+    if images is None:
+        images = rasterizer.draw(batch, "cpu", label=label, dtype=torch.uint8)
     tiles = []
     for i, image in enumerate(images[:max_samples]):
-        tile = rasterizer.to_rgb(torch.as_tensor(image).permute(1, 2, 0))
+        tile = rasterizer.to_rgb(torch.as_tensor(image).permute(1, 2, 0), label=label)
         matrix = _numpy(batch["raster_from_agent"][i])
         for kind, color in (("history", _HISTORY), ("target", _FUTURE)):
             available = _numpy(batch[f"{kind}_availabilities"][i]) > 0

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bevraster.arrays import Array
+from bevraster.configs.config import IMAGE
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.lyft.root import DataRoot
 from bevraster.datasets.lyft.views import from_history
@@ -20,7 +21,7 @@ class _RootedRenderer(Renderer):
         super().__init__(cfg, shapes)
         self.data_root = DataRoot(root, self.cfg.raster_params)
         if root is not None:
-            self.data_root.map_for(self.style)
+            self.data_root.map_for(self.styles)
             self.prepare()
 
     def _load_imagery(self) -> Imagery:
@@ -29,8 +30,9 @@ class _RootedRenderer(Renderer):
     def _emit_history(self, *arguments: Any) -> GeometryBatch:
         frames, agents, faces, agent = arguments
         threshold = self.cfg.raster_params.filter_agents_threshold
-        tables = self.data_root.map_for(self.style)
-        return self.emit(from_history(frames, agents, faces, agent, self.style, threshold, tables))
+        tables = self.data_root.map_for(self.styles)
+        views = from_history(frames, agents, faces, agent, self.styles, threshold, tables)
+        return self.emit(views, with_labels=False)[IMAGE]
 
 
 class GPURasterizer(_RootedRenderer):
@@ -39,7 +41,7 @@ class GPURasterizer(_RootedRenderer):
     Args:
         cfg: A config, an l5kit dict, or what `load_config` takes.
         root: Lyft's data root, as a path or an l5kit DataManager. It defaults to
-            $L5KIT_DATA_FOLDER, and Argoverse 2 and Waymo need none.
+            $L5KIT_DATA_FOLDER, and the other formats need none.
         shapes: The user's own elements for the config's layers, by name. Each is a list of Nx2
             arrays in world metres, or a function from a sample to such a list.
     """

@@ -123,6 +123,56 @@ def waymo_scenario(seed, empty_map=False):
     return scenario
 
 
+def as_example(scenario, points=20_000):
+    """Its lists, by key, as Waymo's tf.Example files have them."""
+
+    def padded(values, size):
+        values = np.array(values)[:size]
+        rest = [(0, 0)] * (values.ndim - 1)
+        return np.pad(values, [(0, size - len(values)), *rest], constant_values=-1)
+
+    tracks, wanted = scenario.tracks, [one.track_index for one in scenario.tracks_to_predict]
+    lists = {
+        "scenario/id": [scenario.scenario_id],
+        "state/id": padded([float(track.id) for track in tracks], 128),
+        "state/type": padded([float(track.object_type) for track in tracks], 128),
+        "state/is_sdc": (np.arange(128) == scenario.sdc_track_index) * 1,
+        "state/tracks_to_predict": np.isin(np.arange(128), wanted) * 1,
+    }
+    names = {"x": "center_x", "y": "center_y", "bbox_yaw": "heading"}
+    names |= {n: n for n in ("length", "width", "height", "velocity_x", "velocity_y", "valid")}
+    lights = [
+        padded([(one.lane, one.state, 1) for one in dynamic.lane_states], 128)
+        for dynamic in scenario.dynamic_map_states
+    ]
+    for span, steps in (("past", slice(10)), ("current", slice(10, 11)), ("future", slice(11, 91))):
+        for name, field in names.items():
+            values = [[getattr(state, field) * 1 for state in t.states[steps]] for t in tracks]
+            lists[f"state/{span}/{name}"] = padded(values, 128)
+        for i, name in enumerate(("id", "state", "valid")):
+            lists[f"traffic_light_state/{span}/{name}"] = np.array(lights)[steps, :, i]
+    firsts = {"lane": 0, "road_line": 5, "road_edge": 14, "stop_sign": 17, "crosswalk": 18}
+    rows = []
+    for feature in scenario.map_features:
+        body = getattr(feature, kind := feature.WhichOneof("kind"))
+        number = firsts.get(kind, 19) + getattr(body, "type", 0)
+        line = [body.position] if kind == "stop_sign" else body.points
+        rows += [(point.x, point.y, 0, feature.id, number, 1) for point in line]
+    rows = padded(rows, points)
+    for i, name in enumerate(("id", "type", "valid"), 3):
+        lists[f"roadgraph_samples/{name}"] = rows[:, i].astype(int)
+    return lists | {"roadgraph_samples/xyz": rows[:, :3]}
+
+
+def to_message(lists):
+    example = MESSAGES["Example"]()
+    for key, values in lists.items():
+        kind = {"S": "texts", "f": "floats", "i": "wholes"}[np.asarray(values).dtype.kind]
+        feature = {kind: {"values": np.ravel(values).tolist()}}
+        example.features.entries.add(key=key.encode(), value=feature)
+    return example
+
+
 def write_tfrecord(path, records):
     with path.open("wb") as file:
         for record in records:

@@ -113,7 +113,7 @@ def test_lyfts_real_map_is_whole(real_data, l5kit):
             m for m, kind in zip(spans, side.divider_type, strict=False) if kind >= 10
         )
     features, points = road.tables["features"], road.tables["points"]["xy"]
-    curbs = features[(features["type"] >= 10) & (features["elements"] & 1 == 0)]
+    curbs = features[(features["divider"] >= 10) & (features["elements"] & 1 == 0)]
     lines = (points[first : first + count] for first, count in curbs[["first", "count"]].tolist())
     length_m = sum(np.hypot(*np.diff(line, axis=0).T).sum() for line in lines)
     assert length_m == pytest.approx(expected_m, rel=1e-3)

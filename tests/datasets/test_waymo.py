@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import bevraster as br
-from bevraster.datasets.waymo.schema import MESSAGES
 from tests.datasets.formats import waymo_scenario, write_tfrecord
 from tests.helpers import apply, batch_of, config, small, with_opencv
 
@@ -128,10 +127,10 @@ def test_the_semantic_picture_is_opencvs_and_its_cars_are_on_roads(record):
     assert images[0, -3:, 112, 56].tolist() == [17, 17, 31]
 
 
-def test_the_index_is_no_larger_than_the_source(record, cache):
-    br.WaymoDataset(config(), record[0])
+def test_the_index_is_no_larger_than_a_real_source(real_data, cache):
+    br.WaymoDataset(config(), path := real_data / "waymo/motion_data_one_scenario.tfrecord")
     size = sum(file.stat().st_size for file in cache.rglob("*") if file.is_file())
-    assert size <= record[0].stat().st_size
+    assert size <= path.stat().st_size
 
 
 def test_a_folder_gives_every_record_in_order(waymo):
@@ -161,14 +160,3 @@ def test_a_damaged_record_names_its_file_and_position(waymo, tmp_path, damage, c
     (tmp_path / "b.tfrecord").write_bytes(data)
     with pytest.raises(ValueError, match=rf"b\.tfrecord: record 1 at byte {second} .*{cause}"):
         br.WaymoDataset(small(), tmp_path)
-
-
-def test_a_tf_example_file_says_which_download_to_use(tmp_path):
-    example = MESSAGES["Example"](features={"entries": [{"key": b"state/current/x"}]})
-    with pytest.raises(ValueError, match=r"a\.tfrecord is in .*tf\.Example.*`scenario` folder"):
-        br.WaymoDataset(small(), write_tfrecord(tmp_path / "a.tfrecord", [example]))
-
-
-def test_the_real_tf_example_file_is_recognised(real_data):
-    with pytest.raises(ValueError, match=r"tf\.Example"):
-        br.WaymoDataset(small(), real_data / "waymo/motion_data_one_example.tfrecord")

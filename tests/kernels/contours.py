@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from bevraster.kernels.channels import Channel
 from bevraster.raster.canvas import Canvas
 
-LINE, LOOP, FILL, HARD_LINE, HARD_LOOP = range(5)
+LINE, LOOP, FILL, HARD_LINE, HARD_LOOP, THIN_LINE, THIN_LOOP, SOLID = range(8)
+SMOOTH, SHARP = (LINE, LOOP, FILL, FILL), (THIN_LINE, THIN_LOOP, SOLID, SOLID)
 # A grey channel, an RGB plane and another grey channel.
 CHANNELS = (Channel(0, 1), Channel(255, 3), Channel(200, 0), Channel(7, 0), Channel(90, 1))
 
@@ -36,7 +37,7 @@ def draw(canvas, batch, device="cpu", **options):
 
 
 @st.composite
-def scenes(draw):
+def scenes(draw, styles=SMOOTH):
     """A canvas and samples with concave, self-crossing, degenerate and far-off shapes."""
     width, height = draw(st.integers(1, 75)), draw(st.integers(1, 40))
     random = np.random.default_rng(draw(st.integers(0, 2**32)))
@@ -63,7 +64,7 @@ def scenes(draw):
         return points
 
     def call():
-        channel, style = random.choice([0, 1, 1, 4]), random.choice([LINE, LOOP, FILL, FILL])
+        channel, style = random.choice([0, 1, 1, 4]), random.choice(styles)
         color = random.integers(1 << 24 if channel == 1 else 256)
         return channel, style, color, [contour() for _ in range(random.integers(1, 4))]
 

@@ -43,7 +43,7 @@ def draw_wild_tables(seed, device):
         ).int()
 
     def heads(count):
-        rows = random.integers([3, 8, 5, 1 << 24, 2], size=(count, 5))
+        rows = random.integers([3, 8, 8, 1 << 24, 2], size=(count, 5))
         rows[:, 0].sort()
         return rows
 

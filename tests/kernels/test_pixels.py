@@ -11,12 +11,16 @@ import bevraster as br
 from benchmarks import opencv_baseline
 from bevraster.kernels.channels import Channel
 from bevraster.raster.canvas import Canvas
-from tests.helpers import batch_of, config, with_opencv
+from tests.helpers import batch_of, config, todays_opencv, with_opencv
 from tests.kernels.contours import (
     CHANNELS,
     FILL,
     HARD_LINE,
     LINE,
+    SHARP,
+    SMOOTH,
+    SOLID,
+    THIN_LINE,
     draw,
     hard_line,
     make_batch,
@@ -39,6 +43,28 @@ def test_any_shapes_match_opencv(device, scene):
 @given(scene=scenes())
 def test_any_shapes_match_opencv_under_sanitizers(sanitized, scene):
     assert_matches_opencv(*scene, "cpu", memory_format=torch.channels_last)
+
+
+@todays_opencv
+@pytest.mark.parametrize("styles", [SHARP, SHARP + SMOOTH], ids=["alone", "mixed"])
+@given(data=st.data())
+def test_thin_and_solid_shapes_match_opencv(device, styles, data):
+    assert_matches_opencv(*data.draw(scenes(styles)), device)
+
+
+@todays_opencv
+@given(scene=scenes(SHARP + SMOOTH))
+def test_thin_and_solid_shapes_match_opencv_under_sanitizers(sanitized, scene):
+    assert_matches_opencv(*scene, "cpu")
+
+
+@todays_opencv
+def test_solid_calls_may_be_long_and_many(device):
+    random = np.random.default_rng(0)
+    boxes = list(random.integers(-9 * 512, 50 * 512, (400, 4, 2)))
+    calls = [(0, SOLID, 255, boxes[:70])]
+    calls += [(1, (SOLID, THIN_LINE)[i % 3 == 0], i // 2, [box]) for i, box in enumerate(boxes)]
+    assert_matches_opencv(Canvas(45, 40, CHANNELS, None), [calls], device)
 
 
 def test_a_known_triangle(device):

@@ -13,28 +13,40 @@ from tests.kernels.contours import box_corners, hard_polyline
 PALETTE = [128, 128, 16, 40, 64, 88, 112, 136, 160, 184, 208, 232, 255]
 LIT = {"RED": (0, 255), "YELLOW": (1, 128), "GREEN": (1, 255)}
 AREAS = {"pedestrian_crosswalk": (0, 128), "speed_bump": (1, 128), "speed_hump": (1, 64)}
+OCTAGON = np.exp(1j * (np.arange(8) + 0.5) * np.pi / 4).view(float).reshape(8, 2)
+
+
+def by_divider(points, boundary):
+    """The pieces of a boundary, in order, each with its type."""
+    along = np.append(0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
+    cuts = np.clip([0, *boundary.type_change_point_cm, np.inf], 0, 100 * along[-1]) / 100
+    for divider, start, end in zip(boundary.divider_type or [0], cuts, cuts[1:], strict=False):
+        places = [start, *along[(along > start) & (along < end)], end]
+        yield np.column_stack([np.interp(places, along, points[:, i]) for i in (0, 1)]), divider
 
 
 def expected_map(api, lit, camera, shape):
     image = np.zeros((3, *shape))
     for name in api.bounds_info["lanes"]["ids"]:
         lane, raw = api[name].element.lane, api.get_lane_coords(name)
-        left, right = (apply(camera, raw[side][:, :2]) for side in ("xyz_left", "xyz_right"))
-        if np.abs(left).min(axis=0).max() > 600:
+        if np.abs(apply(camera, raw["xyz_left"][:, :2])).min(axis=0).max() > 600:
             continue
         colors = {api.get_color_for_face(f) for f in api.get_lane_traffic_control_ids(name) & lit}
-        parts = ([*left, right[-1]], lane.left_boundary), (right[::-1], lane.right_boundary)
-        for points, boundary in parts:
-            unlit = 2, PALETTE[boundary.divider_type[0] if boundary.divider_type else 0]
-            channel, value = next((LIT[color] for color in LIT if color in colors), unlit)
-            hard_polyline(image[channel], points, value)
+        *left, (last, its_divider) = by_divider(raw["xyz_left"], lane.left_boundary)
+        left.append((np.vstack([last, raw["xyz_right"][-1, :2]]), its_divider))
+        right = [(line[::-1], d) for line, d in by_divider(raw["xyz_right"], lane.right_boundary)]
+        for points, divider in left + right[::-1]:
+            channel, value = next((LIT[c] for c in LIT if c in colors), (2, PALETTE[divider]))
+            hard_polyline(image[channel], apply(camera, points), value)
     for kind, (channel, value) in AREAS.items():
         for element in api.elements:
             area = element.element.traffic_control_element
-            if area.HasField(kind) and area.points_x_deltas_cm:
-                deltas = area.points_x_deltas_cm, area.points_y_deltas_cm, area.points_z_deltas_cm
-                points = api.unpack_deltas_cm(*deltas, area.geo_frame)[:, :2]
-                hard_polyline(image[channel], apply(camera, points), value, closed=True)
+            if not area.HasField(kind) or not (area.points_x_deltas_cm or "speed" in kind):
+                continue
+            deltas = area.points_x_deltas_cm, area.points_y_deltas_cm, area.points_z_deltas_cm
+            points = api.unpack_deltas_cm(*(d or [0] for d in deltas), area.geo_frame)[:, :2]
+            points = points if area.points_x_deltas_cm else points + OCTAGON
+            hard_polyline(image[channel], apply(camera, points), value, closed=True)
     return image
 
 

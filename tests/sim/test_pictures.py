@@ -73,7 +73,7 @@ def as_a_dataset_draws(cfg, road, tensors, world, view):
 @given(call=wild.calls(odd_share=0))
 def test_any_sound_world_looks_as_in_a_scene_dataset(call):
     cfg, maps, tensors = call
-    tensors["valid"][:, 0] = True
+    tensors["valid"][:, 0].scatter_(1, tensors["targets"].long(), True)
     # The sines of these are the same in every library.
     tensors["boxes"][..., 2] = torch.tensor([0, 0.5, -2])[tensors["boxes"][..., 2].long() % 3]
     views = br.SimRasterizer(cfg, maps, "cpu").draw(**tensors, **BYTES)

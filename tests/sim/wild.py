@@ -17,11 +17,18 @@ _STROKES = [
     {"element": "crosswalk", "style": "fill", "color": 77},
     {"element": "road_edge", "color": "direction", "style": "hard"},
     {"element": "route", "color": "direction"},
+    {"element": "route", "width_m": 3, "closed": True},
+    {"element": "centre_line", "width_m": 9, "style": "thin", "color": "direction"},
+    {"element": "lane_outline", "width_m": 1, "style": "thin", "color": 50},
+    {"element": "lane", "style": "solid", "color": 60},
+    {"element": "crosswalk", "style": "thin", "color": 70},
     {"element": "zone", "style": "fill", "color": 200},
 ]
 _BOXES = [
     {"who": "others", "holes": True},
     {"who": "target", "style": "line"},
+    {"style": "solid", "current_size": True},
+    {"style": "thin", "onto": "map", "frames": [0, 1], "fade": 0.5},
     {"classes": ["cyclist", "other"], "style": "hard", "frames": [2, 0]},
     {"value": "velocity_y", "frames": 0, "sizes": {"vehicle": {"scale": 3, "min_width_m": 2}}},
 ]
@@ -49,6 +56,7 @@ def calls(draw, odd_share=0.05):
     camera = {"raster_size": random.integers(1, 40, 2), "pixel_size": random.choice([0.3, 1, 4])}
     camera |= {"ego_center": random.uniform(-0.5, 1.5, 2), "layers": layers}
     camera["set_origin_to_bottom"] = bool(random.integers(2))
+    camera["ego_faces"] = random.choice(["right", "up"])
     cfg = {"model_params": {"history_num_frames": 2, "future_num_frames": 0}}
     maps = [_map(random) for _ in range(random.integers(1, 3))]
 

@@ -60,3 +60,9 @@ def test_the_training_script_validates_saves_and_resumes(arguments, tmp_path, la
 def test_the_lightning_script_trains(arguments):
     output = python(EXAMPLES / "train_lightning.py", *arguments, "--steps=3").stdout
     assert re.search(r"step 3: loss \d", output)
+
+
+def test_the_occupancy_script_scores_and_shows_its_predictions(arguments, tmp_path):
+    output = python(EXAMPLES / "occupancy.py", arguments[0], "--steps=5", cwd=tmp_path).stdout
+    assert re.search(r"IoU [\d.]+; if nothing moved, 0\.[1-9]", output)
+    assert (tmp_path / "occupancy.png").stat().st_size

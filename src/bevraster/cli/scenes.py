@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -80,11 +81,12 @@ def _prepare_lyft(cfg: Config, scenes: Path, root: Path | None) -> GPURasterizer
         if root is not None:
             raise
         warn(f"the map is not prepared, since no sound one was found (see --root): {error}")
-    boxes = [layer for layer in cfg.raster_params.layers or () if isinstance(layer, AgentLayer)]
-    if not any("other" in (layer.classes or ()) for layer in boxes):
+    layers = chain(cfg.raster_params.layers or (), *cfg.raster_params.label_layers().values())
+    if not any(isinstance(one, AgentLayer) and "other" in (one.classes or ()) for one in layers):
         return None
-    only_boxes = cfg.raster_params.model_copy(update={"layers": tuple(boxes)})
-    return GPURasterizer(cfg.model_copy(update={"raster_params": only_boxes}))
+    unknown = {"type": "agents", "classes": "other", "frames": 0}
+    params = cfg.to_dict()["raster_params"] | {"layers": [unknown], "labels": None}
+    return GPURasterizer({"raster_params": params})
 
 
 @click.command()
@@ -134,7 +136,7 @@ def render(
 def _lyft_rasterizer(cfg: Config, scenes: Path, root: Path | None) -> GPURasterizer:
     root = root or find_root(scenes, cfg.raster_params)
     rasterizer = GPURasterizer(cfg, root)
-    needs_root = rasterizer.style.uses_map("lyft") or rasterizer.style.uses_imagery
+    needs_root = rasterizer.styles.uses_map("lyft") or rasterizer.styles.uses_imagery
     if needs_root and root is None and not os.environ.get(ROOT_VARIABLE):
         raise FileNotFoundError(
             f"no folder above {scenes} holds {cfg.raster_params.dataset_meta_key}; give --root"

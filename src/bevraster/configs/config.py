@@ -2,12 +2,14 @@
 
 import functools
 import os
+import re
 from collections.abc import Sequence
 from importlib import resources
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     TypeAdapter,
@@ -16,13 +18,22 @@ from pydantic import (
     model_validator,
 )
 
-from bevraster.configs.layers import MAX_HISTORY, AgentLayer, Layer, MapLayer, listed
-from bevraster.configs.section import Number, Section, Whole, suggest
+from bevraster.configs.layers import (
+    MAX_FUTURE,
+    MAX_HISTORY,
+    AgentLayer,
+    Layer,
+    channel_suffixes,
+    check_onto,
+    listed,
+)
+from bevraster.configs.section import Number, Section, Strict, Whole, suggest
 
 # The kernels have the same limits; here they are met before anything is loaded.
 MAX_SIDE = 8192
 MAX_CHANNELS = 1024
 MAX_RASTER_VALUES = 1 << 30
+IMAGE = "image"  # the name of the raster that is not a label
 
 
 def _pair(given: Any) -> Any:
@@ -54,13 +65,42 @@ def _style(map_type: Any, key: str = "") -> tuple[Layer, ...]:
     return _styles()[map_type]
 
 
+def _expand_map_types(given: Any) -> Any:
+    entries = listed(given)
+    return [
+        one for entry in entries for one in (_style(entry) if isinstance(entry, str) else [entry])
+    ]
+
+
+Layers = Annotated[
+    tuple[Layer, ...],
+    Field(min_length=1),
+    BeforeValidator(_expand_map_types),
+    AfterValidator(check_onto),
+]
+_LABELS = TypeAdapter(dict[str, Layers])
+
+
+def _are_labels(given: Any) -> bool:
+    """Configs had keys of their own called `labels`, such as lists of classes. Those stay so."""
+    return isinstance(given, dict) and any(
+        _is_style(one)
+        or isinstance(one, Strict)
+        or (isinstance(one, dict) and str(one.get("type")).startswith(("agent", "map", "satel")))
+        for layers in given.values()
+        for one in listed(layers)
+    )
+
+
 class RasterParams(Section):
     raster_size: Annotated[tuple[Side, Side], BeforeValidator(_pair)] | None = None  # width, height
     pixel_size: Annotated[tuple[Metres, Metres], BeforeValidator(_pair)] | None = None
     ego_center: Annotated[tuple[Number, Number], BeforeValidator(_pair)] = (0.25, 0.5)
     set_origin_to_bottom: bool = False  # what l5kit's files from before this key meant
+    ego_faces: Literal["right", "up"] = "right"
     map_type: Any = "py_semantic"  # a project with its own rasterizer has its own
-    layers: Annotated[tuple[Layer, ...], Field(min_length=1)] | None = None
+    layers: Layers | None = None
+    labels: Any = None  # Layers by name, or else a key of the user's own
     filter_agents_threshold: Number = Field(default=0.5, le=1)  # below 0, every row passes
     disable_traffic_light_faces: bool = False
     semantic_map_key: str | None = "semantic_map/semantic_map.pb"
@@ -74,21 +114,38 @@ class RasterParams(Section):
             raise ValueError(f"pixels must be square, not {size[0]} by {size[1]} m")
         return size
 
-    @field_validator("layers", mode="before")
+    @field_validator("layers")
     @classmethod
-    def _expand_map_types(cls, given: Any) -> Any:
-        if given is None:
-            return None
-        return [
-            layer
-            for entry in listed(given)
-            for layer in (_style(entry) if isinstance(entry, str) else [entry])
-        ]
+    def _refuse_frames_ahead(cls, layers: tuple[Layer, ...] | None) -> tuple[Layer, ...] | None:
+        for number, layer in enumerate(layers or ()):
+            if isinstance(layer, AgentLayer) and min(layer.frames_in(0)) < 0:
+                raise ValueError(
+                    f"layer {number} has frames ahead, which would show a model its answer; "
+                    "draw them under `labels`"
+                )
+        return layers
+
+    @field_validator("labels")
+    @classmethod
+    def _read_labels(cls, given: Any) -> Any:
+        if not _are_labels(given):
+            return given
+        for name in given:
+            if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)) or name == IMAGE:
+                raise ValueError(f"a label's name must be one word, and not {name!r}")
+        return _LABELS.validate_python(given)
+
+    def label_layers(self) -> dict[str, tuple[Layer, ...]]:
+        return self.labels if _are_labels(self.labels) else {}
+
+    @classmethod
+    def could_be(cls, key: str, value: object) -> bool:
+        return _are_labels(value) if key == "labels" else key != "ego_faces" or value == "up"
 
 
 class ModelParams(Section):
     history_num_frames: History | None = None
-    future_num_frames: Annotated[Whole, Field(ge=0, le=10_000)] | None = None
+    future_num_frames: Annotated[Whole, Field(ge=0, le=MAX_FUTURE)] | None = None
     step_time: Number = Field(default=0.1, ge=1e-6)
     render_ego_history: bool = True
     # The keys of l5kit's files from 2020.
@@ -143,6 +200,10 @@ class Config(Section):
         params = self.raster_params
         return params.layers or _style(params.map_type, "config: raster_params.map_type: ")
 
+    @property
+    def rasters(self) -> dict[str, tuple[Layer, ...]]:
+        return {IMAGE: self.layers, **self.raster_params.label_layers()}
+
     def to_dict(self) -> dict[str, Any]:
         """A plain, editable copy, which every function that takes a config accepts."""
         return plain(self.model_dump())
@@ -160,30 +221,21 @@ class Config(Section):
         if params.raster_size is None or not (params.layers or _is_style(params.map_type)):
             return self  # none of our rasterizers will take it
         history = self.model_params.history_num_frames or 0
-        channels = sum(len(channel_suffixes(layer, history)) for layer in self.layers)
         width, height = params.raster_size
-        if channels > MAX_CHANNELS:
-            raise ValueError(
-                f"layers and history_num_frames make {channels} channels; "
-                f"the limit is {MAX_CHANNELS}"
-            )
-        if channels * width * height > MAX_RASTER_VALUES:
-            raise ValueError(
-                f"raster_size {width}x{height} with {channels} channels is over the limit of "
-                f"{MAX_RASTER_VALUES:,} values in a raster"
-            )
+        for name, layers in self.rasters.items():
+            channels = sum(len(channel_suffixes(layer, history)) for layer in layers)
+            which = "layers" if name == IMAGE else f"labels.{name}"
+            if channels > MAX_CHANNELS:
+                raise ValueError(
+                    f"{which} and history_num_frames make {channels} channels; "
+                    f"the limit is {MAX_CHANNELS}"
+                )
+            if channels * width * height > MAX_RASTER_VALUES:
+                raise ValueError(
+                    f"raster_size {width}x{height} with {channels} channels is over the limit of "
+                    f"{MAX_RASTER_VALUES:,} values in a raster"
+                )
         return self
-
-
-def frames_of(layer: AgentLayer, history: int) -> tuple[int, ...]:
-    return layer.frames or tuple(range(history + 1))
-
-
-def channel_suffixes(layer: Layer, history: int) -> list[str]:
-    """What follows the layer's name in the name of each of its channels."""
-    if isinstance(layer, AgentLayer):
-        return [f".t-{frame}" for frame in frames_of(layer, history)]
-    return [""] if isinstance(layer, MapLayer) and layer.depth == 1 else [".r", ".g", ".b"]
 
 
 def plain(value: Any) -> Any:

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bevraster.configs.section import Number, Strict, Whole
+from bevraster.configs.section import Number, Strict, Whole, suggest
 
-MAX_HISTORY = 500
+MAX_HISTORY, MAX_FUTURE = 500, 10_000
+TYPES = 32  # of lanes, dividers or road graph lines, that can have colours
 
 Light = Literal["none", "green", "yellow", "red"]
 AgentClass = Literal["vehicle", "cyclist", "pedestrian", "other"]
@@ -14,7 +15,8 @@ Format = Literal["lyft", "av2", "waymo", "own"]
 FORMATS: tuple[str, ...] = get_args(Format)  # indexes hold places in this, so add only at the end
 # What `to_dict()` writes for "all". It stands for the formats that came later too.
 _EVERY_FORMAT: tuple[Format, ...] = ("lyft", "av2", "waymo")
-LineStyle = Literal["line", "fill", "hard"]
+LineStyle = Literal["line", "fill", "hard", "thin", "solid"]
+AREA_STYLES = ("fill", "solid")
 
 
 def listed(given: Any) -> Any:
@@ -29,7 +31,8 @@ def _check_color(given: Any) -> Any:
 
 Byte = Annotated[Whole, Field(ge=0, le=255)]
 Color = Annotated[tuple[Byte, ...], BeforeValidator(_check_color)]
-Frame = Annotated[Whole, Field(ge=0, le=MAX_HISTORY)]
+Rgb = tuple[Byte, Byte, Byte]
+Frame = Annotated[Whole, Field(ge=-MAX_FUTURE, le=MAX_HISTORY)]  # negative is ahead
 OneOrMore = (BeforeValidator(listed), Field(min_length=1))
 
 
@@ -45,18 +48,24 @@ class Stroke(Strict):
     element: str
     style: LineStyle = "line"
     color: Literal["direction"] | Color = (255,)
-    type_colors: Annotated[tuple[Color, ...], Field(max_length=16)] = ()
+    type_colors: Annotated[tuple[Color, ...], Field(max_length=TYPES)] = ()
+    direction_colors: Annotated[tuple[Color, ...], Field(max_length=64)] = ()
     light_colors: LightColors | None = None
     lights: Annotated[tuple[Light, ...], *OneOrMore] = ("none", "green", "yellow", "red")
     closed: bool = False
+    width_m: Annotated[Number, Field(gt=0, le=1000)] | None = None
     datasets: Annotated[tuple[Format, ...], *OneOrMore] = _EVERY_FORMAT
 
     @model_validator(mode="after")
-    def _check_direction(self) -> Self:
+    def _check_keys_together(self) -> Self:
         if self.color == "direction" and (
-            self.style == "fill" or self.closed or self.type_colors or self.light_colors
+            self.style in AREA_STYLES or self.closed or self.type_colors or self.light_colors
         ):
             raise ValueError("color: direction is for open lines, with no other colours")
+        if self.direction_colors and self.color != "direction":
+            raise ValueError("direction_colors needs color: direction")
+        if self.width_m is not None and self.style in AREA_STYLES:
+            raise ValueError(f"width_m is for the styles line and thin, not for {self.style}")
         return self
 
     def is_for(self, format: str) -> bool:
@@ -98,7 +107,7 @@ class BoxSizes(Strict):
 
 
 class AgentLayer(Strict):
-    """A channel for each of `frames`, or for each frame of the config's history."""
+    """A channel for each of `frames`, unless they are drawn `onto` another layer's channels."""
 
     type: Literal["agents"]
     name: str = "agents"
@@ -107,15 +116,49 @@ class AgentLayer(Strict):
     frames: Annotated[tuple[Frame, ...], *OneOrMore] | None = None
     style: LineStyle = "fill"
     holes: bool = False
-    value: Literal["velocity_x", "velocity_y", "speed"] | Byte = 255
+    value: Literal["velocity_x", "velocity_y", "speed"] | Byte | Rgb = 255
     max_speed_mps: Number = Field(default=20.0, ge=0.01)
     sizes: BoxSizes = BoxSizes()
+    current_size: bool = False
+    min_track_id: Annotated[Whole, Field(ge=0, lt=2**31)] | None = None
+    onto: str | None = None
+    fade: Number = Field(default=1.0, ge=0, le=1)
 
     @model_validator(mode="after")
-    def _check_holes(self) -> Self:
-        if self.holes and isinstance(self.value, str):
-            raise ValueError(f"holes needs a fixed value, not {self.value}")
+    def _check_keys_together(self) -> Self:
+        for key in ("holes", "onto"):
+            if getattr(self, key) and isinstance(self.value, str):
+                raise ValueError(f"{key} needs a fixed value, not {self.value}")
+        if self.onto is None and (isinstance(self.value, tuple) or self.fade != 1):
+            raise ValueError("fade, and a value of three bytes, need a map layer to draw `onto`")
         return self
+
+    def frames_in(self, history: int) -> tuple[int, ...]:
+        return self.frames or ((0,) if self.onto is not None else tuple(range(history + 1)))
 
 
 Layer = Annotated[MapLayer | SatelliteLayer | AgentLayer, Field(discriminator="type")]
+
+
+def channel_suffixes(layer: Layer, history: int) -> list[str]:
+    """What follows the layer's name in the name of each of its channels."""
+    if isinstance(layer, AgentLayer):
+        frames = layer.frames_in(history) if layer.onto is None else ()
+        return [f".t-{frame}" if frame >= 0 else f".t+{-frame}" for frame in frames]
+    return [""] if isinstance(layer, MapLayer) and layer.depth == 1 else [".r", ".g", ".b"]
+
+
+def check_onto(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    maps = {one.name: one for one in reversed(layers) if not isinstance(one, AgentLayer)}
+    for layer in layers:
+        if not isinstance(layer, AgentLayer) or layer.onto is None:
+            continue
+        if layer.onto not in maps:
+            hint = suggest(layer.onto, maps) if maps else "there is none"
+            raise ValueError(f"onto: {layer.onto!r} is not a map layer's name; {hint}")
+        if isinstance(layer.value, tuple) and len(channel_suffixes(maps[layer.onto], 0)) == 1:
+            raise ValueError(
+                f"onto: {layer.onto!r} has one channel, but the value has three bytes; "
+                "give that layer a background of three"
+            )
+    return layers

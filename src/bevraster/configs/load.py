@@ -29,10 +29,7 @@ _Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.construct_list
 
 
 def load_config(source: ConfigLike) -> Config:
-    """Checks a config given as a YAML file, an l5kit dict or the name of a preset.
-
-    The presets are "semantic", "satellite", "outline", "layered", "av2" and "waymo".
-    """
+    """Checks a config given as a YAML file, an l5kit dict, or a preset such as "semantic"."""
     if isinstance(source, Config):
         return source
     is_file = isinstance(source, str | os.PathLike)

@@ -59,12 +59,18 @@ class Section(BaseModel):
             spelling = str(key).strip().lower()
             for ours in cls.model_fields:
                 # `history_num_frames_ego` is a key of its own, not a slip of the pen.
-                if abs(len(ours) - len(spelling)) > 2:
+                if abs(len(ours) - len(spelling)) > 2 or not cls.could_be(ours, given[key]):
                     continue
                 likeness = difflib.SequenceMatcher(None, spelling, ours).ratio()
                 if likeness >= (0.9 if ours in given else 0.8) and spelling not in _COMMON_KEYS:
                     raise ValueError(f"unknown key {key!r}; did you mean {ours!r}?")
         return given
+
+    @classmethod
+    def could_be(cls, key: str, value: object) -> bool:
+        """Whether a key with this value may be a slip for ours. Newer keys must be less ready to
+        think so, or they would refuse configs that used to load."""
+        return True
 
     def needed(self, key: str) -> Any:
         """A key that a config may lack, for as long as nothing uses it."""

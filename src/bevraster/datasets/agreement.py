@@ -24,7 +24,11 @@ def choose_camera(params: RasterParams, rasterizer: Any) -> Camera | None:
     if isinstance(rasterizer, Renderer):
         theirs = rasterizer.cfg.raster_params
         if has_camera:
-            _compare(params, {key: theirs[key] for key in _CAMERA}, "use the rasterizer's")
+            _compare(
+                params,
+                {key: theirs[key] for key in (*_CAMERA, "ego_faces")},
+                "use the rasterizer's",
+            )
         key = "filter_agents_threshold"
         _compare(params, {key: theirs[key]}, "use the dataset's")
         return rasterizer.camera
@@ -40,7 +44,7 @@ def _compare(ours: RasterParams, theirs: dict[str, Any], outcome: str) -> None:
     differences = [
         f"{key} is {ours[key]} in the dataset's config, but {value} in the rasterizer's"
         for key, value in theirs.items()
-        if not np.allclose(ours[key], value)
+        if not (ours[key] == value if isinstance(value, str) else np.allclose(ours[key], value))
     ]
     if differences:
         warn(f"{'; '.join(differences)}. The samples' keys and pixels {outcome}")

@@ -22,6 +22,7 @@ from bevraster.datasets.keys import Keys, make_keys
 from bevraster.datasets.prefetch import prefetch_batch, prefetch_scene
 from bevraster.datasets.samples import OutOfRange, Samples, check_index, read_indices
 from bevraster.datasets.selection import Selection
+from bevraster.kernels.tables import Tables
 from bevraster.messages import warn
 from bevraster.raster.augmentation import (
     Augmentation,
@@ -90,7 +91,9 @@ class BaseDataset(Dataset[Sample]):
         self._config = load_config(cfg)
         self._config.model_params.reach()  # names a key that is missing
         vars(self)["cfg"] = cfg if isinstance(cfg, Mapping) else self._config
-        self._extra_keys = ExtraKeys(extra_keys, max_neighbours, max_polylines)
+        self._extra_keys = ExtraKeys(
+            extra_keys, max_neighbours, max_polylines, self._config.model_params.step_time
+        )
         self._maps_in_use: weakref.WeakValueDictionary[int, Map] | None = None
         if not (
             transform is None or isinstance(transform, Transform) or is_sample_function(transform)
@@ -234,11 +237,13 @@ class BaseDataset(Dataset[Sample]):
         augmentation = self._augment(len(places))
         keys = self._make_keys(targets, augmentation)
         if self.rasterizer is None:
-            return Samples(keys, None)
-        geometry = self.rasterizer.emit(self._make_views(targets, keys, augmentation))
+            return Samples(keys, {})
+        geometries = self.rasterizer.emit(self._make_views(targets, keys, augmentation))
+        for name in geometries.keys() & {*keys, *Tables._fields, "raster_shape"}:
+            raise ValueError(f"labels: {name!r} is a key of the batch already; choose another name")
         if self.rasterizer.draws_at_once:
-            return Samples(keys | {"image": geometry.draw()}, None)
-        return Samples(keys, geometry)
+            return Samples(keys | {name: one.draw() for name, one in geometries.items()}, {})
+        return Samples(keys, geometries)
 
     def _map_tables(self) -> SceneTables:
         """Those in which each scene names its map."""
@@ -259,7 +264,9 @@ class BaseDataset(Dataset[Sample]):
         if isinstance(tables, MappedTables) and tables.is_cold():
             back, ahead = self._config.model_params.reach()
             draws = isinstance(self.rasterizer, Renderer)
-            back = max(back, self.rasterizer.style.frames.max(initial=0)) if draws else back
+            if draws:
+                frames = self.rasterizer.styles.frames
+                back, ahead = frames.max(initial=back), (-frames).max(initial=ahead)
             prefetch_batch(tables, places, back, ahead, draws)
         return gather_targets(self.scene_tables, places, self._config, is_ego)
 
@@ -274,11 +281,14 @@ class BaseDataset(Dataset[Sample]):
         return BatchMaps.of(self._map_tables(), targets.scenes["map"])
 
     def _make_views(self, targets: Targets, keys: Keys, augmentation: Augmentation | None) -> Views:
+        ends = self.scene_tables["ends"]["tracks"][targets.places["scene"]]
         return Views(
             np.column_stack([keys["centroid"], targets.frames["ego_z"]]),
             targets.heading,
             targets.places["track"],
-            *gather_boxes(self.scene_tables, targets, -self.rasterizer.style.frames),
+            *gather_boxes(self.scene_tables, targets, -self.rasterizer.styles.frames),
+            self.scene_tables["tracks"],
+            np.column_stack([targets.starts["tracks"], ends]),
             self._maps_of(targets),
             targets.scenes["format"],
             self.scene_tables["signals"],

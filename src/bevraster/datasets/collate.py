@@ -9,12 +9,14 @@ import torch
 from torch.utils.data import default_collate, get_worker_info
 
 from bevraster.arrays import Array
+from bevraster.datasets.extra_keys import OCCUPANCY_KEY
 from bevraster.datasets.samples import Samples
+from bevraster.raster.canvas import Canvas
 from bevraster.raster.geometry import Geometry, GeometryBatch
 
-# Beside tables whose geometry was not under "image": its key in UTF-8, or nothing if it was not in
-# a dict. It is a tensor because people move whole batches with `.to`.
-IMAGE_KEY = "raster_key"
+# Beside tables whose geometry was not under its own name: its key in UTF-8, or nothing if it was
+# not in a dict. It is a tensor because people move whole batches with `.to`.
+_RASTER_KEY = "raster_key"
 
 _SMALL_BYTES = 1 << 18
 _TOO_LARGE_TO_COPY = ("image", "neighbour_", "map_polyline")  # for samples that nobody has seen
@@ -24,13 +26,13 @@ def collate(samples: Sequence[Any]) -> Any:
     """Stacks each key into a tensor, leaving the samples as they are. They may be nested.
 
     The geometry in `image` becomes `lines` and `agents`, with the batch index in column 0, and the
-    `vertices` and `raster_shape` that `draw` also needs. Geometry in a tuple or a list becomes a
-    dict of those.
+    `vertices` and `raster_shape` that `draw` also needs. A label's have its name and a dot in
+    front. Geometry in a tuple or a list becomes a dict of those.
     """
     if not len(samples):
         raise ValueError("collate needs at least one sample")
     if isinstance(samples, Samples) and samples.apart is None:
-        geometry = {} if samples.geometry is None else samples.geometry.arrays()
+        geometry = {k: v for one in samples.geometries.values() for k, v in one.arrays().items()}
         texts = {key: a.tolist() for key, a in samples.stacked.items() if a.dtype == object}
         keys = {
             key: array if key.startswith(_TOO_LARGE_TO_COPY) else array.copy()
@@ -66,9 +68,16 @@ def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
         if len(values) < len(samples):
             raise ValueError(f"only {len(values)} of {len(samples)} samples have the key {key!r}")
         if any(isinstance(value, Geometry) for value in values):
-            if tables or not (key and isinstance(key, str)):
-                raise ValueError(f"{key!r}: a dict may hold exactly one geometry, under a name")
-            tables = _join(key, values)
+            joined = _join(key, values) if key and isinstance(key, str) else {}
+            if not joined or joined.keys() & tables:
+                raise ValueError(
+                    f"{key!r}: a dict may hold exactly one geometry of the image, and one of each "
+                    "label, under a name"
+                )
+            tables |= joined
+        elif key == OCCUPANCY_KEY:
+            most = max(map(len, values))
+            arrays[key] = np.array([np.pad(one, ((0, most - len(one)), (0, 0))) for one in values])
         elif isinstance(values[0], np.ndarray | np.generic) and values[0].dtype.kind in "biuf":
             try:
                 arrays[key] = np.array(values)
@@ -76,7 +85,7 @@ def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
                 raise ValueError(f"{key!r} has different shapes in different samples") from None
         else:
             others[key] = (collate if _holds_geometry(values[0]) else default_collate)(values)
-    for key in (*tables, IMAGE_KEY) if tables else ():
+    for key in (*tables, _RASTER_KEY) if tables else ():
         if key in arrays or key in others:
             raise ValueError(
                 f"the samples have a key {key!r}, which a batch needs for its raster's geometry; "
@@ -88,10 +97,17 @@ def _collate_dicts(samples: Sequence[Mapping[Any, Any]]) -> dict[Any, Any]:
 def _join(key: str, values: Sequence[Any]) -> dict[str, Array]:
     if not all(isinstance(value, Geometry) for value in values):
         raise ValueError(f"{key or 'collate'!r}: each sample must hold exactly one geometry")
-    arrays = GeometryBatch.join([value.one for value in values]).arrays()
-    if key != "image":
-        arrays[IMAGE_KEY] = np.array(list(key.encode()), np.uint8)
+    joined = GeometryBatch.join([value.one for value in values])
+    arrays = joined.arrays()
+    if key != joined.canvas.name:
+        arrays[joined.canvas.prefix + _RASTER_KEY] = np.array(list(key.encode()), np.uint8)
     return arrays
+
+
+def key_of(canvas: Canvas, part: Mapping[str, Any]) -> str:
+    """Where the samples had the geometry whose tables are in this dict."""
+    key = part.get(canvas.prefix + _RASTER_KEY)
+    return canvas.name if key is None else bytes(key.tolist()).decode()
 
 
 def _to_tensors(arrays: dict[str, Array]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The keys that l5kit lacks: who the agent is, its neighbours, and the map as polylines."""
+"""The keys that l5kit lacks: who the agent is, its neighbours, polylines and boxes for flow."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,8 @@ from bevraster.raster.augmentation import Augmentation
 from bevraster.scenes.map_tables import BatchMaps, Element
 from bevraster.scenes.tables import SceneTables
 
-GROUPS = ("agent", "neighbours", "polylines")
+GROUPS = ("agent", "neighbours", "polylines", "occupancy_flow")
+OCCUPANCY_KEY, OCCUPANCY_COLUMNS = "occupancy_flow_boxes", 16  # waypoints.h's Waypoint
 MOST = 4096  # neighbours, or polylines
 POLYLINE_POINTS, POLYLINE_RADIUS_M = 20, 100.0
 # A polyline's code is its element's place here, from 1 on. A lane gives its centre line.
@@ -22,7 +23,7 @@ _ELEMENTS = np.array(
     [
         *(Element.LANE, Element.ROAD_LINE, Element.ROAD_EDGE, Element.CROSSWALK),
         *(Element.SPEED_BUMP, Element.SPEED_HUMP, Element.STOP_SIGN, Element.DRIVEWAY),
-        *(Element.STOP_LINE, Element.PARKING_ZONE),
+        *(Element.STOP_LINE, Element.PARKING_ZONE, Element.WALKWAY),
     ],
     np.int64,
 )
@@ -38,7 +39,11 @@ QUERY = np.dtype(
 
 class ExtraKeys:
     def __init__(
-        self, groups: str | Iterable[str] | None, max_neighbours: int, max_polylines: int
+        self,
+        groups: str | Iterable[str] | None,
+        max_neighbours: int,
+        max_polylines: int,
+        step_time_s: float,
     ) -> None:
         self.groups = [] if groups is None else listed(groups)
         for group in self.groups:
@@ -48,6 +53,14 @@ class ExtraKeys:
             if not isinstance(most, int | np.integer) or not 1 <= most <= MOST:
                 raise ValueError(f"{name} must be a whole number from 1 to {MOST}, not {most!r}")
         self.max_neighbours, self.max_polylines = int(max_neighbours), int(max_polylines)
+        self._frames_in_a_second = round(1 / step_time_s)
+        if (
+            "occupancy_flow" in self.groups
+            and abs(self._frames_in_a_second * step_time_s - 1) > 0.02
+        ):
+            raise ValueError(
+                f"occupancy_flow needs a step_time that divides 1 s, not {step_time_s}"
+            )
 
     def make(
         self,
@@ -64,6 +77,10 @@ class ExtraKeys:
             made |= _neighbours(tables, targets, queries, self.max_neighbours)
         if maps is not None:
             made |= _polylines(maps, tables["signals"], queries, self.max_polylines)
+        if "occupancy_flow" in self.groups:
+            made[OCCUPANCY_KEY] = _waypoints(
+                tables, queries, self._frames_in_a_second, augmentation
+            )
         return made
 
 
@@ -120,6 +137,18 @@ def _neighbours(tables: SceneTables, targets: Targets, queries: Array, most: int
     rows = [tables[name] for name in _SCENE_ROWS]
     _nearby.neighbours(queries, rows, most, history, future, list(made.values()))
     return made
+
+
+def _waypoints(
+    tables: SceneTables, queries: Array, stride: int, augmentation: Augmentation | None
+) -> Array:
+    found = _nearby.waypoints(queries, [tables[name] for name in _SCENE_ROWS], stride)
+    rows = np.frombuffer(found, np.float32).reshape(len(queries), -1, OCCUPANCY_COLUMNS)
+    if augmentation is not None and (frame := augmentation.frame) is not None:
+        vectors = rows.reshape(*rows.shape[:2], -1, 2)[:, :, :6]  # centre, ahead and left, twice
+        vectors[:] = np.einsum("bij,bnvj->bnvi", frame[:, :2, :2], vectors)
+        vectors[:, :, ::3] += frame[:, None, None, :2, 2]
+    return rows
 
 
 def _polylines(maps: BatchMaps, signals: Array, queries: Array, most: int) -> Keys:

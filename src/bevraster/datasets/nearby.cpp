@@ -1,8 +1,10 @@
-// Python's view of nearby.h. The results go into zeroed arrays that the caller makes.
+// Python's view of nearby.h and waypoints.h. Results of a known size go into zeroed arrays that the
+// caller makes.
 #include "nearby.h"
 
 #include "arrays.h"
 #include "layout.h"
+#include "waypoints.h"
 
 namespace nb = nanobind;
 using namespace bev;
@@ -15,12 +17,38 @@ template <class T> T* output(Arrays& arrays, nb::handle array, size_t size) {
   return const_cast<T*>(span.data);
 }
 
+SceneRows read_scenes(Arrays& arrays, nb::list tables) {
+  return {arrays.read<Frame>(tables[0]), arrays.read<AgentBox>(tables[1]),
+          arrays.read<Track>(tables[2]), arrays.read<u16>(tables[3])};
+}
+
+SceneRows scene_of(const SceneRows& all, const Query& q) {
+  return {part(all.frames, q.frames), part(all.boxes, q.boxes), part(all.tracks, q.tracks),
+          part(all.slots, q.slots)};
+}
+
+// Each sample's rows, padded with zeros to the most that any has.
+nb::bytearray waypoints(nb::handle queries_in, nb::list tables, int stride) {
+  Arrays arrays;
+  const auto queries = arrays.read<Query>(queries_in);
+  const SceneRows all = read_scenes(arrays, tables);
+  std::vector<std::vector<Waypoint>> found(queries.size);
+  size_t most = 1;
+  for (size_t i = 0; i < queries.size; ++i) {
+    find_waypoints(queries[i], scene_of(all, queries[i]), stride, found[i]);
+    most = greater(most, found[i].size());
+  }
+  std::vector<Waypoint> padded(queries.size * most);
+  for (size_t i = 0; i < queries.size; ++i)
+    std::copy(found[i].begin(), found[i].end(), &padded[i * most]);
+  return nb::bytearray(padded.data(), padded.size() * sizeof(Waypoint));
+}
+
 void neighbours(nb::handle queries_in, nb::list tables, size_t most, size_t history, size_t future,
                 nb::list out) {
   Arrays arrays;
   const auto queries = arrays.read<Query>(queries_in);
-  const SceneRows all = {arrays.read<Frame>(tables[0]), arrays.read<AgentBox>(tables[1]),
-                         arrays.read<Track>(tables[2]), arrays.read<u16>(tables[3])};
+  const SceneRows all = read_scenes(arrays, tables);
   const size_t count = queries.size * most;
   const auto paths = [&](int first, size_t steps) {
     return Paths{output<float>(arrays, out[first], 2 * count * steps),
@@ -34,12 +62,7 @@ void neighbours(nb::handle queries_in, nb::list tables, size_t most, size_t hist
                        output<i64>(arrays, out[7], count),
                        output<i64>(arrays, out[8], count)};
   nb::gil_scoped_release unlocked;
-  for (size_t i = 0; i < queries.size; ++i) {
-    const Query& q = queries[i];
-    result.fill(i, q,
-                {part(all.frames, q.frames), part(all.boxes, q.boxes), part(all.tracks, q.tracks),
-                 part(all.slots, q.slots)});
-  }
+  for (size_t i = 0; i < queries.size; ++i) result.fill(i, queries[i], scene_of(all, queries[i]));
 }
 
 void polylines(nb::handle queries_in, nb::handle maps_in, nb::handle signals_in, nb::handle kinds,
@@ -86,5 +109,6 @@ nb::dict describe() {
 NB_MODULE(_nearby, module) {
   module.def("neighbours", &neighbours);
   module.def("polylines", &polylines);
+  module.def("waypoints", &waypoints);
   module.def("layout", &describe);
 }

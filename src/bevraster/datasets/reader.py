@@ -46,6 +46,7 @@ class FileReader(Reader):
 
     pattern: ClassVar[str]  # of their names
     sources_in_a_part: ClassVar[int] = 1  # about
+    on_cut_maps: ClassVar[str] = ""  # what to say of scenes with `map_is_cut`
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

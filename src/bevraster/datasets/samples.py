@@ -1,6 +1,6 @@
 """Samples that were built together, and the indices that ask for them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,8 @@ def read_indices(indices: Sequence[int], size: int) -> Array:
 class Samples(Sequence[dict[str, Any]]):
     """Samples that were built stacked. They are only taken apart if someone looks at one."""
 
-    def __init__(self, keys: dict[str, Array], geometry: GeometryBatch | None) -> None:
-        self.stacked, self.geometry = keys, geometry
+    def __init__(self, keys: dict[str, Array], geometries: Mapping[str, GeometryBatch]) -> None:
+        self.stacked, self.geometries = keys, geometries
         self.apart: list[dict[str, Any]] | None = None
 
     def __len__(self) -> int:
@@ -45,22 +45,25 @@ class Samples(Sequence[dict[str, Any]]):
                 for values in zip(*self.stacked.values(), strict=True)
             ]
             for i, sample in enumerate(self.apart):
-                if self.geometry is not None:
-                    sample["image"] = self.geometry.sample(i, CHW)
+                sample |= {name: one.sample(i, CHW) for name, one in self.geometries.items()}
         return self.apart[index]
 
     @classmethod
     def merge(cls, parts: Sequence[Sequence[Any]], order: Array) -> "Samples | None":
         """The parts' samples, end to end and then in this order, if all are stacked alike."""
         stacks = [part for part in parts if isinstance(part, Samples) and part.apart is None]
-        shapes = [{key: array.shape[1:] for key, array in one.stacked.items()} for one in stacks]
-        geometries = [one.geometry for one in stacks if one.geometry is not None]
-        if shapes.count(shapes[0] if shapes else {}) < len(parts) or 0 < len(geometries) < len(
-            parts
-        ):
+        kinds = [
+            ({key: array.shape[1:] for key, array in one.stacked.items()}, list(one.geometries))
+            for one in stacks
+        ]
+        if not kinds or kinds.count(kinds[0]) < len(parts):
             return None
         keys = {
             key: np.concatenate([one.stacked[key] for one in stacks]).take(order, axis=0)
-            for key in shapes[0]
+            for key in stacks[0].stacked
         }
-        return cls(keys, GeometryBatch.join(geometries, order) if geometries else None)
+        geometries = {
+            name: GeometryBatch.join([one.geometries[name] for one in stacks], order)
+            for name in stacks[0].geometries
+        }
+        return cls(keys, geometries)

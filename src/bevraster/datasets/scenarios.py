@@ -10,6 +10,7 @@ from bevraster.datasets.paths import Paths
 from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader
 from bevraster.datasets.selection import select
+from bevraster.messages import warn
 from bevraster.raster.renderer import Renderer
 from bevraster.scenes.tables import rows_of_scene
 
@@ -26,7 +27,7 @@ class ScenarioDataset(BaseDataset):
         **options: Unpack[Options],
     ) -> None:
         super().__init__(cfg, rasterizer, **options)
-        if rasterizer is not None and rasterizer.style.uses_imagery:
+        if rasterizer is not None and rasterizer.styles.uses_imagery:
             raise ValueError(
                 f"map_type or layers ask for satellite imagery; {reader.format} has none"
             )
@@ -38,4 +39,6 @@ class ScenarioDataset(BaseDataset):
             lambda scene: choice.places(scene, rows_of_scene(tables, scene)),
             ("frames", "tracks", *["boxes"] * choice.reads_many_frames),
         )
+        if cut := int(tables["scenes"]["map_is_cut"].sum()):
+            warn(f"in {cut:,} of {len(tables['scenes']):,} scenes {reader.on_cut_maps}")
         choice.warn_if_empty(len(self), len(tables["scenes"]))

@@ -9,7 +9,17 @@ namespace bev {
 
 // tables.py names the same columns and styles.
 enum Column { SAMPLE, CHANNEL, STYLE, COLOR, CALL, FIRST, COUNT, BOUNDS, CORNERS = FIRST };
-enum ContourStyle { LINE, LOOP, FILL, HARD_LINE, HARD_LOOP, STYLE_COUNT };
+enum ContourStyle {
+  LINE,
+  LOOP,
+  FILL,
+  HARD_LINE,
+  HARD_LOOP,
+  THIN_LINE,
+  THIN_LOOP,
+  SOLID,
+  STYLE_COUNT
+};
 enum Table { LINES, AGENTS };
 constexpr int LINE_COLUMNS = 11, AGENT_COLUMNS = 13;
 static_assert(BOUNDS == CORNERS + 2);
@@ -115,7 +125,10 @@ BEV_FN Box bounds_of_row(int table, const int* row) {
   return both(box, box_between({at[-2], at[-1]}, {at[4], at[5]}));
 }
 
-BEV_FN bool is_closed(int style) { return style != LINE && style != HARD_LINE; }
+BEV_FN bool is_closed(int style) {
+  return style != LINE && style != HARD_LINE && style != THIN_LINE;
+}
+BEV_FN bool is_filled(int style) { return style == FILL || style == SOLID; }
 
 // False if a row is malformed, is another sample's, or has no segment. Its channel is not checked.
 BEV_FN bool is_drawable(const Job& job, int table, const int* row, int sample) {

@@ -59,9 +59,9 @@ BEV_FN Point to_point(Vertex v, bool polygon) {
 // ---- Anti-aliased segments ----
 
 // The change along one axis when an end moves `gap` along the other. It must be float64, and
-// multiplied before it is divided, to round as OpenCV does.
-BEV_FN i64 slide(i64 gap, i64 along, i64 across) {
-  return i64(double(gap) * double(along) / double(across));
+// multiplied before it is divided, to round as OpenCV does. Integers agree below 2^53.
+template <class Real> BEV_FN i64 slide(i64 gap, i64 along, i64 across) {
+  return i64(Real(gap) * Real(along) / Real(across));
 }
 
 BEV_FN bool beyond_one_side(Point a, Point b, i64 right, i64 bottom) {
@@ -69,22 +69,25 @@ BEV_FN bool beyond_one_side(Point a, Point b, i64 right, i64 bottom) {
          lesser(a.y, b.y) > bottom;
 }
 
-// Moves the ends into the image. False if the segment draws nothing.
-BEV_FN bool clip(Point& a, Point& b, int width, int height) {
-  const i64 right = i64(width) * UNIT - 1, bottom = i64(height) * UNIT - 1;
+// Moves the ends to between (0, 0) and (right, bottom). False if the segment draws nothing.
+template <class Real> BEV_FN bool clip_to(Point& a, Point& b, i64 right, i64 bottom) {
   if (greater(u64(a.x), u64(b.x)) <= u64(right) && greater(u64(a.y), u64(b.y)) <= u64(bottom))
     return true;
   if (beyond_one_side(a, b, right, bottom)) return false;
   i64 to = clamp(a.y, 0LL, bottom);
-  if (to != a.y) a = {a.x + slide(to - a.y, b.x - a.x, b.y - a.y), to};
+  if (to != a.y) a = {a.x + slide<Real>(to - a.y, b.x - a.x, b.y - a.y), to};
   to = clamp(b.y, 0LL, bottom);
-  if (to != b.y) b = {b.x + slide(to - b.y, b.x - a.x, b.y - a.y), to};
+  if (to != b.y) b = {b.x + slide<Real>(to - b.y, b.x - a.x, b.y - a.y), to};
   if (beyond_one_side(a, b, right, bottom)) return false;
   to = clamp(a.x, 0LL, right);
-  if (to != a.x) a = {to, a.y + slide(to - a.x, b.y - a.y, b.x - a.x)};
+  if (to != a.x) a = {to, a.y + slide<Real>(to - a.x, b.y - a.y, b.x - a.x)};
   to = clamp(b.x, 0LL, right);
-  if (to != b.x) b = {to, b.y + slide(to - b.x, b.y - a.y, b.x - a.x)};
+  if (to != b.x) b = {to, b.y + slide<Real>(to - b.x, b.y - a.y, b.x - a.x)};
   return true;
+}
+
+BEV_FN bool clip(Point& a, Point& b, int width, int height) {
+  return clip_to<double>(a, b, i64(width) * UNIT - 1, i64(height) * UNIT - 1);
 }
 
 // A clipped segment: cells first..last along its long axis, each three pixels across.
@@ -187,6 +190,7 @@ BEV_FN i64 crossing(const Edge& e, int y) { return e.x + (y - e.top) * e.step; }
 struct Hard {
   int u, v, run, rise;
   bool steep, falling;  // the long axis is y; v decreases
+  bool lags;            // where two pixels are as near, it takes the one that it is in
 };
 
 // The ends are whole pixels. False if they are too far away to draw.
@@ -197,14 +201,50 @@ BEV_FN bool to_hard(Vertex a, Vertex b, Hard& line) {
   const bool steep = magnitude(b.y - a.y) > magnitude(b.x - a.x);
   if (steep) a = {a.y, a.x}, b = {b.y, b.x};
   const Vertex from = a.x <= b.x ? a : b, to = a.x <= b.x ? b : a;
-  line = {from.x, from.y, to.x - from.x, magnitude(to.y - from.y), steep, to.y < from.y};
+  line = {from.x, from.y, to.x - from.x, magnitude(to.y - from.y), steep, to.y < from.y, steep};
   return true;
 }
 
 // After `steps` along, the line has moved hard_numerator / hard_denominator across, rounded down.
 BEV_FN i64 hard_numerator(const Hard& line, i64 steps) {
-  return 2 * steps * line.rise + line.run - line.steep;
+  return 2 * steps * line.rise + line.run - line.lags;
 }
 BEV_FN i64 hard_denominator(const Hard& line) { return greater(2LL * line.run, 1LL); }
+
+// ---- Thin lines and solid polygons: OpenCV's LINE_8 ----
+
+BEV_FN Vertex nearest_pixel(Vertex v) { return {snapped_row({0, v.x}), snapped_row(v)}; }
+
+// The ends are whole pixels, and are moved even if the result is false, as a solid edge needs.
+BEV_FN bool clip_thin(Vertex& a, Vertex& b, int width, int height) {
+  if (greater(u32(a.x), u32(b.x)) < u32(width) && greater(u32(a.y), u32(b.y)) < u32(height))
+    return true;
+  Point from = {a.x, a.y}, to = {b.x, b.y};
+  const bool shows = clip_to<i64>(from, to, width - 1, height - 1);
+  a = {int(from.x), int(from.y)}, b = {int(to.x), int(to.y)};
+  return shows;
+}
+
+// It is walked from its left end, and lags on that way.
+BEV_FN Hard to_thin(Vertex a, Vertex b) {
+  Hard line = {};
+  to_hard(a, b, line);
+  line.lags = line.run && !(line.steep && line.falling);
+  return line;
+}
+
+// A solid polygon's edge crosses the rows between `a` and `b`, but it lies along the line through
+// its clipped ends. This makes those fit for that.
+BEV_FN void aim_solid_edge(Vertex a, Vertex b, Vertex& clipped_a, Vertex& clipped_b) {
+  if (clipped_a.y == clipped_b.y) clipped_a.y = a.y, clipped_b.y = b.y;
+}
+
+BEV_FN Edge to_solid_edge(Vertex a, Vertex b, Vertex clipped_a, Vertex clipped_b) {
+  aim_solid_edge(a, b, clipped_a, clipped_b);
+  const auto point = [](Vertex v) { return Point{i64(v.x) * UNIT, i64(v.y) * UNIT}; };
+  const Edge along = to_edge(point(clipped_a), point(clipped_b));
+  const int top = lesser(a.y, b.y);
+  return {crossing(along, top), along.step, top, greater(a.y, b.y)};
+}
 
 }  // namespace bev

@@ -1,5 +1,6 @@
 """The three int32 tables that the back ends draw from; job.h reads the same columns."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ class ContourStyle(IntEnum):
     FILL = 2
     HARD_LINE = 3
     HARD_LOOP = 4
+    THIN_LINE = 5
+    THIN_LOOP = 6
+    SOLID = 7
 
 
 class Tables(NamedTuple):
@@ -24,6 +28,12 @@ class Tables(NamedTuple):
     lines: torch.Tensor  # Nx11: sample, channel, style, colour, call, first, count, bounds
     agents: torch.Tensor  # Mx13: sample, channel, style, colour, call, four corners
     vertices: torch.Tensor  # Vx2, which `first` and `count` select from
+
+
+def pack_color(color: Sequence[int]) -> int:
+    """One byte or three, as a row holds them."""
+    red, green, blue = (*color, *color, *color)[:3]
+    return red | green << 8 | blue << 16
 
 
 def addressable(tensor: torch.Tensor) -> torch.Tensor:

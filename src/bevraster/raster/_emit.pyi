@@ -13,6 +13,9 @@ def emit(
     box_ranges: Array,
     cosines: Array,
     sines: Array,
+    tracks: Array,
+    track_ranges: Array,
+    current: int,
     /,
 ) -> tuple[Array, Array, Array, Array]: ...
 def layout() -> dict[str, int | tuple[int, int]]: ...

@@ -17,6 +17,11 @@ def poses(position_m: Array, cos: Array, sin: Array) -> Array:
     return matrices
 
 
+def turning(turn: complex) -> Array:
+    """3x3: about the origin, by the angle of a unit complex number."""
+    return poses(np.zeros((1, 2)), np.array(turn.real), np.array(turn.imag))[0]
+
+
 def invert_affine(matrices: Array) -> Array:
     """Several times quicker than `np.linalg.inv` on a batch."""
     a, b, x, c, d, y = matrices.reshape(-1, 9).T[:6]
@@ -47,6 +52,10 @@ class Camera:
             y = self.size_px[1] - y
         y_scale = -scale if self.origin_at_bottom else scale
         self.raster_from_agent = np.array([[scale, 0, x], [0, y_scale, y], [0, 0, 1]])
+        # The raster's x axis, in the agent's frame.
+        self.turn = (-1j if self.origin_at_bottom else 1j) if params.ego_faces == "up" else 1 + 0j
+        if self.turn != 1:
+            self.raster_from_agent = self.raster_from_agent @ turning(self.turn.conjugate())
         self.agent_from_raster = np.linalg.inv(self.raster_from_agent)
         self.agent_px = np.array([x, y])
         self.centre_px = np.array([*self.size_px / 2, 1])

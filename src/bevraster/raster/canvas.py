@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from bevraster.configs.config import IMAGE
 from bevraster.kernels import channels, operators, output
 from bevraster.kernels.channels import Channel
 from bevraster.kernels.checks import check_table, check_tensor, check_values
@@ -28,10 +29,13 @@ class Canvas:
     height: int
     channels: tuple[Channel, ...]
     imagery: Imagery | None
+    name: str = IMAGE
+    prefix: str = field(init=False, repr=False)  # of its tables' keys in a batch
     _channels_text: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "_channels_text", channels.to_text(self.channels))
+        object.__setattr__(self, "prefix", "" if self.name == IMAGE else f"{self.name}.")
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -48,10 +52,13 @@ class Canvas:
         width, height = (max(round(side * scale), 1) for side in (self.width, self.height))
         return Window(width, height, width / self.width, height / self.height)
 
+    def is_in(self, batch: Batch) -> bool:
+        return self.prefix + "raster_shape" in batch and self.prefix + "vertices" in batch
+
     def check(self, batch: Batch) -> None:
         """Refuses a batch that was not made for this canvas, as far as the host can see."""
         tables, table = self._read(batch), channels.to_table(self._channels_text)
-        check_values(tables, batch["raster_shape"], table, [self.height, self.width])
+        check_values(tables, batch[self.prefix + "raster_shape"], table, [self.height, self.width])
 
     def draw(
         self,
@@ -66,12 +73,14 @@ class Canvas:
         memory_format: torch.memory_format | None = None,
     ) -> torch.Tensor:
         """Checks the batch and draws it. torch.compile traces this, down to the operator."""
-        tables = self._read(batch)
+        tables, raster_shape = self._read(batch), batch[self.prefix + "raster_shape"]
+        if self.name != IMAGE:
+            mean = std = None
         arguments = operators.Arguments(
             *tables,
-            batch["raster_shape"],
+            raster_shape,
             None if self.imagery is None else self.imagery.pixels(),
-            None if self.imagery is None else batch["image_from_raster"].detach(),
+            None if self.imagery is None else batch[self.prefix + "image_from_raster"].detach(),
             per_channel("mean", mean),
             per_channel("std", std),
             self._channels_text,
@@ -81,7 +90,7 @@ class Canvas:
             window.left,
             window.top,
         )
-        shape = [batch["raster_shape"].shape[0], len(self.channels), window.height, window.width]
+        shape = [raster_shape.shape[0], len(self.channels), window.height, window.width]
         check_memory_format(memory_format)
         if out is not None:
             out = check_out(out, shape, device, dtype, memory_format)
@@ -101,19 +110,20 @@ class Canvas:
         if torch.compiler.is_compiling():
             from bevraster.raster.compiling import read_tables_as_dynamic
 
-            read_tables_as_dynamic(batch)
+            read_tables_as_dynamic(batch, self.prefix)
         for key in _KEYS if self.imagery is None else (*_KEYS, "image_from_raster"):
-            if key not in batch:
+            if self.prefix + key not in batch:
+                which = "one of bevraster's datasets" if self.prefix else "the dataset"
                 raise ValueError(
-                    f"batch has no {key!r}; build the dataset with this GPURasterizer, and give "
-                    "the DataLoader collate_fn=bevraster.collate"
+                    f"batch has no {self.prefix + key!r}; build {which} with this GPURasterizer, "
+                    "and give the DataLoader collate_fn=bevraster.collate"
                 )
-        batch_size = check_tensor("raster_shape", batch["raster_shape"], ("B", 3)).shape[0]
+        shapes = check_tensor("raster_shape", batch[self.prefix + "raster_shape"], ("B", 3))
         if self.imagery is not None:
-            matrices = batch["image_from_raster"]
-            if check_tensor("image_from_raster", matrices, (batch_size, 3, 3)).is_complex():
+            matrices = batch[self.prefix + "image_from_raster"]
+            if check_tensor("image_from_raster", matrices, (shapes.shape[0], 3, 3)).is_complex():
                 raise TypeError("image_from_raster must hold real numbers")
-        return Tables(*[check_table(key, batch[key]) for key in _KEYS[:3]])
+        return Tables(*[check_table(key, batch[self.prefix + key]) for key in _KEYS[:3]])
 
 
 def check_memory_format(memory_format: torch.memory_format | None) -> None:

@@ -11,7 +11,7 @@ _config = getattr(torch.compiler, "config", None)
 _saved: list[str] = []
 
 
-def read_tables_as_dynamic(batch: Mapping[str, Any]) -> None:
+def read_tables_as_dynamic(batch: Mapping[str, Any], prefix: str) -> None:
     """Spares the second compilation by which torch would learn that the tables' sizes change.
 
     The tracer decides about an input when it first looks at it, and a function with a constant
@@ -20,7 +20,7 @@ def read_tables_as_dynamic(batch: Mapping[str, Any]) -> None:
     if hasattr(_config, "dynamic_sources"):
         _make_all_dynamic()
         for key in Tables._fields:
-            getattr(batch.get(key), "ndim", None)
+            getattr(batch.get(prefix + key), "ndim", None)
         _restore()
 
 

@@ -11,7 +11,7 @@ from bevraster.raster.canvas import Canvas
 from bevraster.raster.geometry import GeometryBatch
 from bevraster.raster.imagery import Imagery
 from bevraster.raster.shapes import Shapes, ShapeSource
-from bevraster.raster.style import Style
+from bevraster.raster.style import Styles
 from bevraster.raster.views import Views
 
 VIEWPOINT = np.dtype(
@@ -20,6 +20,7 @@ VIEWPOINT = np.dtype(
         ("agent_from_world", "f8", (2, 2)),
         ("centre", "f8", 2),
         ("radius", "f8"),
+        ("padding", "f8"),
         ("dropout", "f8"),
         ("seed", "u8"),
         ("target", "i4"),
@@ -30,31 +31,31 @@ VIEWPOINT = np.dtype(
 
 class Emitter:
     def __init__(
-        self, camera: Camera, style: Style, shapes: Mapping[str, ShapeSource], shows_lights: bool
+        self, camera: Camera, styles: Styles, shapes: Mapping[str, ShapeSource], shows_lights: bool
     ) -> None:
-        self._camera, self._style, self._shows_lights = camera, style, shows_lights
+        self._camera, self._styles, self._shows_lights = camera, styles, shows_lights
         self._shapes = [Shapes(name, source) for name, source in shapes.items()]
 
     @np.errstate(invalid="ignore")  # the emitter skips what is not finite
-    def emit(self, views: Views, canvas: Canvas) -> GeometryBatch:
-        viewpoints, image_from_raster = self._viewpoints(views, canvas.imagery)
+    def emit(self, views: Views, canvases: Mapping[str, Canvas]) -> dict[str, GeometryBatch]:
+        imagery = next((one.imagery for one in canvases.values() if one.imagery), None)
+        viewpoints, image_from_raster = self._viewpoints(views, imagery)
         shapes = (one.for_batch(views.keys, len(viewpoints)) for one in self._shapes)
-        yaw_rad = np.ascontiguousarray(views.boxes["yaw"])
-        tables = _emit.emit(
-            canvas.width,
-            canvas.height,
-            viewpoints,
-            [maps.arrays() for maps in (views.maps, *shapes)],
-            self._style.strokes,
-            views.signals,
-            views.signal_ranges * self._shows_lights,
-            self._style.rules,
-            views.boxes,
-            views.box_ranges,
-            np.cos(yaw_rad),
-            np.sin(yaw_rad),
-        )
-        return GeometryBatch(canvas, *tables, image_from_raster)
+        maps = [one.arrays() for one in (views.maps, *shapes)]
+        yaw_rad, radius = np.ascontiguousarray(views.boxes["yaw"]), viewpoints["radius"].copy()
+        boxes = views.boxes, views.box_ranges, np.cos(yaw_rad), np.sin(yaw_rad)
+        geometries = {}
+        for name, canvas in canvases.items():
+            style = self._styles.by_name[name]
+            viewpoints["radius"], viewpoints["padding"] = radius + style.padding_m, style.padding_m
+            tables = _emit.emit(
+                *(canvas.width, canvas.height, viewpoints, maps, style.strokes),
+                *(views.signals, views.signal_ranges * self._shows_lights, style.rules, *boxes),
+                *(views.tracks, views.track_ranges, style.current),
+            )
+            matrices = None if canvas.imagery is None else image_from_raster
+            geometries[name] = GeometryBatch(canvas, *tables, matrices)
+        return geometries
 
     def _viewpoints(self, views: Views, imagery: Imagery | None) -> tuple[Array, Array | None]:
         camera, drawn = self._camera, views.augmentation

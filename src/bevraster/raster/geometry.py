@@ -34,7 +34,12 @@ class GeometryBatch:
         """The parts' samples end to end, and then in this order."""
         canvas = parts[0].canvas
         for part in parts:
-            if (part.canvas.shape, part.canvas.channels) != (canvas.shape, canvas.channels):
+            other = part.canvas
+            if (other.name, other.shape, other.channels) != (
+                canvas.name,
+                canvas.shape,
+                canvas.channels,
+            ):
                 raise ValueError(
                     "the samples of a batch need the same raster_size and layers, but there are "
                     f"rasters of {canvas.shape} and {part.canvas.shape}"
@@ -84,7 +89,7 @@ class GeometryBatch:
         }
         if self.image_from_raster is not None:
             keys["image_from_raster"] = self.image_from_raster
-        return keys
+        return {self.canvas.prefix + key: array for key, array in keys.items()}
 
     def tensors(self) -> dict[str, torch.Tensor]:
         return {key: torch.from_numpy(value) for key, value in self.arrays().items()}

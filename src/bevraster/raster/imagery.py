@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from bevraster.arrays import Array
-from bevraster.raster.camera import Camera, poses
+from bevraster.raster.camera import Camera, poses, turning
 
 
 class Imagery:
@@ -61,4 +61,4 @@ def _trimming(camera: Camera, image_pixel_size_m: float) -> tuple[int, Array]:
     turned_from_raster = np.array([[scale, 0, offset[0]], [0, scale, offset[1]], [0, 0, 1]])
     if not camera.origin_at_bottom:
         turned_from_raster = turned_from_raster @ [[1, 0, 0], [0, -1, height - 1], [0, 0, 1]]
-    return outer, turned_from_raster
+    return outer, turning(camera.turn.conjugate()) @ turned_from_raster

@@ -7,16 +7,21 @@ import numpy as np
 import torch
 
 from bevraster.arrays import Array
-from bevraster.configs.layers import AgentLayer
+from bevraster.configs.layers import AREA_STYLES, AgentLayer, MapLayer, listed
 from bevraster.raster.style import Style
 
 Rgb = tuple[float, float, float]  # 0 to 1
 
-_FADE = 0.85  # for each step into the past
+_FADE = 0.85  # for each step away from now
 # For map layers of one channel: by name, or grey for an area under all others, or the next tint.
 _NAMED_TINTS = {"stop": (255, 60, 60), "go": (60, 255, 60)}
 _GROUND = (70, 70, 70)
 _TINTS = ((230, 230, 230), (200, 90, 40), (150, 90, 200), (220, 190, 60), (60, 160, 170))
+_MOST_CLASS = 31
+_CLASS_COLORS = np.array(
+    [(0, 0, 0), _GROUND, *_TINTS, (60, 110, 255), (255, 60, 60), (60, 200, 60), (255, 150, 200)],
+    np.uint8,
+)
 
 
 def to_rgb(style: Style, image: Any, agent_color: Rgb, ego_color: Rgb) -> Array:
@@ -36,19 +41,26 @@ def to_rgb(style: Style, image: Any, agent_color: Rgb, ego_color: Rgb) -> Array:
     picture = np.zeros((*raster.shape[:2], 3), np.uint8)
     trails = np.zeros((2, *picture.shape), np.float32)  # others, and the target
     tints = itertools.cycle(_TINTS)
-    has_target = any(getattr(layer, "who", None) == "target" for layer, _ in style.layers)
+    has_target = any(
+        getattr(one, "who", "") == "target" and at.stop > at.start for one, at in style.layers
+    )
     is_base = True
     for layer, channels in style.layers:
         if isinstance(layer, AgentLayer):
-            if layer.who == "all" and has_target:
-                continue  # it would paint the target in the others' colour too
+            if layer.onto is not None or (layer.who == "all" and has_target):
+                continue  # the latter would paint the target in the others' colour too
             is_target = layer.who == "target"
-            trail = _trail(drawn[..., channels], ego_color if is_target else agent_color)
+            nearest_first = np.abs(layer.frames_in(style.history)).argsort(kind="stable")
+            trail = _trail(
+                drawn[..., channels][..., nearest_first], ego_color if is_target else agent_color
+            )
             np.maximum(trails[int(is_target)], trail, out=trails[int(is_target)])
             continue
         values, covered = raster[..., channels], drawn[..., channels].any(axis=2) | is_base
-        if values.shape[2] == 1:
-            is_area = is_base and any(stroke.style == "fill" for stroke in layer.draw)
+        if isinstance(layer, MapLayer) and _holds_classes(layer, style):
+            values = _CLASS_COLORS.take(values[..., 0], axis=0, mode="wrap")
+        elif values.shape[2] == 1:
+            is_area = is_base and any(stroke.style in AREA_STYLES for stroke in layer.draw)
             tint = _NAMED_TINTS.get(layer.name) or (_GROUND if is_area else next(tints))
             values = values / 255 * tint
         picture[covered] = values[covered]
@@ -58,6 +70,23 @@ def to_rgb(style: Style, image: Any, agent_color: Rgb, ego_color: Rgb) -> Array:
     covered = boxes.any(axis=2)
     picture[covered] = boxes[covered]
     return picture
+
+
+def _holds_classes(layer: MapLayer, style: Style) -> bool:
+    """Whether its values are all so small that they would look black."""
+    if layer.depth != 1:
+        return False
+    values = [
+        listed(one.value)
+        for one, _ in style.layers
+        if isinstance(one, AgentLayer) and one.onto == layer.name
+    ]
+    for stroke in layer.draw:
+        values += [
+            *(stroke.type_colors or [stroke.color]),
+            *dict(stroke.light_colors or {}).values(),
+        ]
+    return max(value[0] for value in (layer.background, *values)) <= _MOST_CLASS
 
 
 def _trail(drawn: Array, color: Rgb) -> Array:

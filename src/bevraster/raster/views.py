@@ -12,13 +12,15 @@ from bevraster.scenes.map_tables import BatchMaps
 
 @dataclass(frozen=True)
 class Views:
-    """B samples, each with the boxes of the style's F frames."""
+    """B samples, each with the boxes of the styles' F frames."""
 
     position_m: Array  # Bx3
     heading: Array  # B, from `to_heading`
     target: Array  # B tracks
     boxes: Array  # BOX records
     box_ranges: Array  # BxFx2, into `boxes`
+    tracks: Array  # TRACK records
+    track_ranges: Array  # Bx2, into `tracks`: those that the boxes' numbers count
     maps: BatchMaps
     formats: Array  # B places in the config's FORMATS, which choose the strokes for each map
     signals: Array  # uint64: those that are on

@@ -91,7 +91,12 @@ def _lanes_and_outlines(features: Array) -> tuple[Array, Array, Array]:
 def with_own_signals(tables: Mapping[str, Array]) -> dict[str, Array]:
     features = tables["features"].copy()
     lanes, outlines, sides = _lanes_and_outlines(features)
-    for rows, numbers in ((lanes, np.arange(len(lanes))), (outlines, sides // 2)):
+    centres = in_order(features, Element.LANE_CENTRE)
+    for rows, numbers in (
+        (lanes, np.arange(len(lanes))),
+        (centres, np.arange(len(centres))),
+        (outlines, sides // 2),
+    ):
         features["first_control"][rows] = numbers * len(_COLORS)
         features["controls"][rows] = len(_COLORS)
     return {**tables, "features": features, "controls": _controls(np.arange(len(lanes)))}
@@ -114,8 +119,8 @@ def from_tables(tables: Mapping[str, Array]) -> dict[str, Any]:
             pieces[side].append(points[first + bool(pieces[side]) : end])
         sides = [some[0] if len(some) == 1 else np.concatenate(some) for some in pieces]
         bounds = numbers.searchsorted(np.arange(dividers.size + 1))
-        dividers[:, 0] = outlines["type"][bounds[:-1:2]]
-        dividers[:, 1] = outlines["type"][bounds[2::2] - 1]
+        dividers[:, 0] = outlines["divider"][bounds[:-1:2]]
+        dividers[:, 1] = outlines["divider"][bounds[2::2] - 1]
     else:
         spans = lanes[["first", "count"]].tolist()
         sides = [half for first, n in spans for half in np.split(points[first : first + n], 2)]

@@ -20,6 +20,7 @@ _AREAS = {
     "stop_sign": Element.STOP_SIGN,
     "driveway": Element.DRIVEWAY,
     "parking_zone": Element.PARKING_ZONE,
+    "walkway": Element.WALKWAY,
 }
 _LINES = {
     "lane_boundary": Element.LANE_BOUNDARY,
@@ -43,7 +44,7 @@ class Map:
         lane_boundary: More lines to draw with the lanes' boundaries.
         lane_outline, drivable_area: By default, these come from the lanes.
         stop_sign: Positions, or polygons.
-        lane_types: For each lane, 0 to 15, which chooses among a stroke's `type_colors`.
+        lane_types: For each lane, 0 to 31, which chooses among a stroke's `type_colors`.
         lane_dividers: For each lane, its left and right divider type.
         road_line_dividers, road_edge_dividers: A divider type for each of those lines.
     """
@@ -65,6 +66,7 @@ class Map:
         driveway: ManyLines = (),
         stop_line: ManyLines = (),
         parking_zone: ManyLines = (),
+        walkway: ManyLines = (),
         lane_types: ArrayLike = 0,
         lane_dividers: ArrayLike = 0,
         road_line_dividers: ArrayLike = 0,
@@ -75,7 +77,7 @@ class Map:
         for name in ("centre_line", *_LINES, *_AREAS):
             parts[name] = read_lines(name, given[name], allows_points=name == "stop_sign")
         self.lane_count = len(parts["lane"]) + len(parts["centre_line"])
-        parts["lane_types"] = read_codes("lane_types", lane_types, (self.lane_count,), 16)
+        parts["lane_types"] = read_codes("lane_types", lane_types, (self.lane_count,), 32)
         shapes = (self.lane_count, 2), (len(parts["road_line"]),), (len(parts["road_edge"]),)
         for name, shape in zip(_TYPES[1:], shapes, strict=True):
             parts[name] = read_codes(name, given[name], shape, roads.CURB + 1)
@@ -141,7 +143,7 @@ def _from_tables(tables: Mapping[str, Array]) -> dict[str, Any]:
     """What only describes a lane, such as its outline, is left to that lane."""
     features, points = tables["features"], tables["points"]["xy"]
     parts: dict[str, Any] = {"centre_line": [], **lanes.from_tables(tables)}
-    is_apart = features["elements"] & int(Element.LANE | Element.LANE_OUTLINE) == 0
+    is_apart = features["elements"] & int(Element.LANE | Element.LANE_OUTLINE | Element.RIM) == 0
     for name, element in (_LINES | _AREAS).items():
         chosen = lanes.in_order(features[is_apart], element)
         rows = features[is_apart][chosen]
@@ -151,5 +153,5 @@ def _from_tables(tables: Mapping[str, Array]) -> dict[str, Any]:
             is_ring = name in _LINES and elements & Element.CLOSED
             parts[name].append(np.concatenate([line, line[:1]]) if is_ring else line)
         if f"{name}_dividers" in _TYPES:
-            parts[f"{name}_dividers"] = rows["type"]
+            parts[f"{name}_dividers"] = rows["divider"]
     return parts

@@ -18,7 +18,8 @@ FEATURE = np.dtype(
         ("first_control", "u4"),
         ("elements", "u4"),
         ("order", "u4"),  # of drawing, which is the source's
-        ("type", "u2"),
+        ("divider", "u1"),
+        ("type", "u1"),  # a LaneType or, in a road graph, the source's own number
         ("controls", "u2"),
     ]
 )
@@ -45,9 +46,23 @@ class Element(IntFlag):
     LANE_BOUNDARY = 1 << 11  # of no lane
     STOP_LINE = 1 << 12
     PARKING_ZONE = 1 << 13
+    WALKWAY = 1 << 14
+    ROAD_GRAPH = 1 << 15  # a line as the source has it
+    LANE_CENTRE = 1 << 16  # such a line of which the lane with the same number was made
+    # A large area, or one with holes, is held twice: in pieces to fill, and as its edges.
+    INSIDE = 1 << 26
+    RIM = 1 << 27
     CLOSED = 1 << 28
     JOINS = 1 << 29  # as a lane's outline, it goes on to the point after its last
     GOES_ON = 1 << 30  # a boundary changes its type here, and the next feature is more of it
+
+
+class LaneType(IntEnum):
+    UNKNOWN = 0
+    FREEWAY = 1
+    STREET = 2
+    BIKE = 3
+    BUS = 4
 
 
 class Light(IntEnum):
@@ -124,16 +139,16 @@ class MapBuilder:
         self,
         elements: int | Array,
         lines: Lines,
-        types: int | Array = 0,
+        dividers: int | Array = 0,
         extents: Array | None = None,
     ) -> Array:
-        """Returns the new FEATURE records, for `control`."""
+        """Returns the new FEATURE records, for `control` or a `type`."""
         features = np.zeros(len(lines.counts), FEATURE)
         features["extent"] = lines.extents() if extents is None else extents
         features["first"] = sum(map(len, self._points)) + starts_of(lines.counts)[:-1]
         features["count"] = lines.counts
         features["elements"] = elements
-        features["type"] = types
+        features["divider"] = dividers
         self._features.append(features)
         self._points.append(lines.points[:, :2])
         return features
@@ -154,7 +169,8 @@ class MapBuilder:
         # Neighbours of one kind go in one group, so that a search can pass over most groups.
         # Their points follow them, so that a view's lie on few pages. A lane's outlines share its
         # extent, and so stay in a row.
-        features["order"], kinds = np.arange(len(features)), features["elements"] & Element.LANE
+        features["order"] = np.arange(len(features))
+        kinds = features["elements"] & (Element.LANE | Element.LANE_CENTRE)
         features = take(features, np.lexsort((_z_order(features["extent"][:, :2]), kinds)))
         counts = features["count"].astype(np.int64)
         points = points.take(runs(features["first"].astype(np.int64), counts), axis=0)

@@ -37,6 +37,8 @@ constexpr int LIGHTS = 4;
 struct Feature {
   Extent extent;
   u32 first, count, first_control, elements, order;
-  u16 type, controls;
+  u8 divider, type;
+  u16 controls;
 };
+
 }  // namespace bev

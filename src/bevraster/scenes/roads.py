@@ -111,7 +111,7 @@ def add_markers(builder: MapBuilder, element: int, positions_m: Array) -> None:
     builder.add(element | Element.CLOSED, Lines(points, np.full(len(positions_m), 8)))
 
 
-def cut(counts: Array, most_segments: int) -> tuple[Array, Array, Array]:
+def cut(counts: Array, most_segments: int | Array) -> tuple[Array, Array, Array]:
     """Cuts lines into even pieces that share their ends, so that far pieces can be passed over.
 
     Returns each piece's line, the indices of all the pieces' points, and each piece's count.

@@ -28,6 +28,7 @@ SCENE = np.dtype(
         ("ego_extent", "f8", 3),  # with `ego_yaw`, if the source is finer than a box; or else NaN
         ("map", "u4"),  # the scene whose rows of the map tables are this one's map too
         ("format", "u4"),  # of that map, which decides the strokes that draw it
+        ("map_is_cut", "i8"),  # 1 if the source may have had no room for all of it
         ("first_row", "i8"),  # in the source's agents, in formats that have such an array
     ]
 )

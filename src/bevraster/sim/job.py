@@ -33,6 +33,7 @@ class Worlds(ctypes.Structure):
         ("raster_from_agent", ctypes.c_double * 6),
         ("centre_in_agent", ctypes.c_double * 2),
         ("radius", ctypes.c_double),
+        ("padding", ctypes.c_double),
         ("image_from_world", ctypes.c_double * 6),
         ("square", ctypes.c_double),
         ("turned_from_raster", ctypes.c_double * 6),

@@ -7,7 +7,8 @@ import numpy as np
 
 from bevraster.arrays import Array, join, runs, starts_of, take
 from bevraster.configs.layers import FORMATS
-from bevraster.raster.style import Part, Style, Tint
+from bevraster.raster.strokes import BAND_POINTS, Part, Tint
+from bevraster.raster.style import Style
 from bevraster.scenes.map import Map
 from bevraster.scenes.map_tables import Element, Light
 
@@ -98,15 +99,18 @@ def _lay_out_one(road: Map, style: Style, radius_m: float) -> _Laid:
 def _needs(features: Array, strokes: Array) -> tuple[Array, Array]:
     """The most lines and vertices that each feature can take."""
     counts = features["count"].astype(np.int64)
-    lines, centres, own = np.zeros((3, len(features)), np.int64)
+    lines, made, own = np.zeros((3, len(features)), np.int64)
     for stroke in strokes:
         is_drawn = features["elements"] & int(stroke["element"]) > 0
         pieces: Array | int = 1 + (stroke["part"] == Part.HALVES)
         if stroke["tint"] == Tint.BY_DIRECTION:
             pieces = counts // 2 if stroke["part"] == Part.CENTRE else counts
+        if stroke["half_width"]:
+            pieces = counts + 1  # a band for each segment
+            made += is_drawn * pieces * BAND_POINTS
         lines += is_drawn * pieces
         if stroke["part"] == Part.CENTRE:
-            centres += is_drawn * (counts // 2)
+            made += is_drawn * (counts // 2)
         else:
             own |= is_drawn
-    return lines, centres + own * (counts + (features["elements"] & int(Element.JOINS) > 0))
+    return lines, made + own * (counts + (features["elements"] & int(Element.JOINS) > 0))

@@ -29,7 +29,7 @@ class Setup(NamedTuple):
     fixed: list[torch.Tensor]  # the bytes of those tables, on the device
     job: str  # in hexadecimal: a Worlds with all that no call changes, and the maps' shares
     crowd_rules: int  # those that draw every agent. The others draw the target alone.
-    shape_strokes: list[int]  # how many draw each shape
+    shape_rows: list[int]  # the most lines, or vertices, for a point of each shape
     channels: str
     image: torch.Tensor | None
     mean: torch.Tensor | None
@@ -111,9 +111,7 @@ def _read(
         itertools.accumulate([0, *points] + [0] * (MOST_SHAPES - len(points)))
     )
 
-    of_shapes = sum(
-        count * strokes for count, strokes in zip(points, setup.shape_strokes, strict=True)
-    )
+    of_shapes = sum(count * rows for count, rows in zip(points, setup.shape_rows, strict=True))
     lines, vertices = job.line_share + of_shapes, job.vertex_share + of_shapes
     agents = job.rule_count + setup.crowd_rules * max(job.agent_count - 1, 0)
     size = 4 * sum(
@@ -147,7 +145,7 @@ _library = torch.library.Library("bevraster", "FRAGMENT")
 _library.define(
     "draw_worlds(Tensor(a!) out, Tensor boxes, Tensor? targets, Tensor? cameras, Tensor? valid, "
     "Tensor? map_index, Tensor? classes, Tensor? velocities, Tensor? lights, Tensor[] shapes, "
-    "Tensor[] fixed, str job, int crowd_rules, int[] shape_strokes, str channels, Tensor? image, "
+    "Tensor[] fixed, str job, int crowd_rules, int[] shape_rows, str channels, Tensor? image, "
     "Tensor? mean, Tensor? std, float scale_x, float scale_y) -> ()"
 )
 for _key in ("CPU", "CUDA"):

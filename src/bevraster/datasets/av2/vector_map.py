@@ -8,7 +8,7 @@ import numpy as np
 
 from bevraster.arrays import Array
 from bevraster.scenes import roads
-from bevraster.scenes.map_tables import Element, Lines, MapBuilder
+from bevraster.scenes.map_tables import Element, LaneType, Lines, MapBuilder
 
 # Lane marks as Lyft's divider types. Those that Lyft lacks take the nearest one.
 _DIVIDERS = {
@@ -27,6 +27,7 @@ _DIVIDERS = {
     "DASH_SOLID_YELLOW": 8,
     "SOLID_DASH_YELLOW": 9,
 }
+_LANE_TYPES = {"VEHICLE": LaneType.STREET, "BIKE": LaneType.BIKE, "BUS": LaneType.BUS}
 _SIDES = ("left", "right")
 
 
@@ -65,7 +66,9 @@ def _to_tables(content: dict[str, Any]) -> dict[str, Array]:
     boundaries = _lines([lane[f"{side}_lane_boundary"] for lane in segments for side in _SIDES])
     marks = [lane.get(f"{side}_lane_mark_type") for lane in segments for side in _SIDES]
     dividers = np.array([_DIVIDERS.get(mark, 0) for mark in marks], np.int64)
-    roads.add_outlines(builder, boundaries, dividers, roads.add_lanes(builder, boundaries, 0))
+    lanes = roads.add_lanes(builder, boundaries, 0)
+    lanes["type"] = [_LANE_TYPES.get(lane.get("lane_type"), 0) for lane in segments]
+    roads.add_outlines(builder, boundaries, dividers, lanes)
     builder.add(
         Element.CROSSWALK | Element.CLOSED,
         _lines([crossing["edge1"] + crossing["edge2"][::-1] for crossing in crossings]),

@@ -113,7 +113,7 @@ class EgoDataset(BaseDataset):
         vars(self).pop("_first_frames", None)
 
     def _draws_unknown(self) -> bool:
-        return isinstance(self.rasterizer, Renderer) and self.rasterizer.style.draws_unknown
+        return isinstance(self.rasterizer, Renderer) and self.rasterizer.styles.draws_unknown
 
     def _take_snapshot(self) -> list[bytes] | None:
         """l5kit's simulator edits single scenes in memory between samples."""
@@ -142,7 +142,9 @@ class EgoDataset(BaseDataset):
     def _data_root(self) -> DataRoot:
         """The rasterizer's if it has one, or else the environment's, or one above the scenes."""
         ours = getattr(self.rasterizer, "data_root", None)
-        if isinstance(ours, DataRoot) and (ours.is_given or self.rasterizer.style.uses_map("lyft")):
+        if isinstance(ours, DataRoot) and (
+            ours.is_given or self.rasterizer.styles.uses_map("lyft")
+        ):
             return ours
         if self._own_root is None:
             params, root = self._config.raster_params, None
@@ -155,7 +157,7 @@ class EgoDataset(BaseDataset):
     def _map_tables(self) -> SceneTables:
         root = self._data_root()
         if isinstance(self.rasterizer, Renderer):
-            return root.map_for(self.rasterizer.style)
+            return root.map_for(self.rasterizer.styles)
         return root.map()
 
     def _find_map(self, scene: Array) -> Map | None:
@@ -178,18 +180,18 @@ class EgoDataset(BaseDataset):
     def _make_views(self, targets: Targets, keys: Keys, augmentation: Augmentation | None) -> Views:
         views = super()._make_views(targets, keys, augmentation)
         if isinstance(targets, history.PerturbedTargets):
-            targets.move_drawn_egos(views, self.rasterizer.style.frames)
+            targets.move_drawn_egos(views, self.rasterizer.styles.frames)
         return views
 
     def _build(self, places: Array, is_ego: bool) -> Sequence[Sample]:
         if self.rasterizer is None or isinstance(self.rasterizer, Renderer):
             return super()._build(places, is_ego)
         targets = self._read_targets(places, is_ego)
-        samples = Samples(self._make_keys(targets, None), None)
+        samples = Samples(self._make_keys(targets, None), {})
         shows_lights = not self._config.raster_params.disable_traffic_light_faces
         for i, sample in enumerate(samples):
-            perturbed = isinstance(targets, history.PerturbedTargets) and targets.histories
-            frames = perturbed[i] if perturbed else self._read_frames(places[i])[0]
+            perturbed = isinstance(targets, history.PerturbedTargets) and targets.paths
+            frames, _ = perturbed[i] if perturbed else self._read_frames(places[i])
             track_id = None if is_ego else sample["track_id"]
             arguments = history.for_rasterizer(self.dataset, frames, track_id, shows_lights)
             sample["image"] = self.rasterizer.rasterize(*arguments).transpose(2, 0, 1)

@@ -15,12 +15,13 @@ from bevraster.raster.views import Views, to_heading
 
 @dataclass
 class PerturbedTargets(Targets):
-    histories: list[Array]  # each sample's frames, newest first
+    paths: list[tuple[Array, Array]]  # each sample's, from `read_frames`
 
     def move_drawn_egos(self, views: Views, ages: Array) -> None:
-        for ranges, history in zip(views.box_ranges, self.histories, strict=True):
-            drawn = ages < len(history)
-            _move(views.boxes, ranges[drawn, 1] - 1, history[ages[drawn]])  # the ego is last
+        for ranges, (history, future) in zip(views.box_ranges, self.paths, strict=True):
+            drawn = (ages < len(history)) & (ages >= -len(future))
+            frames = np.concatenate([history, future[::-1]])[ages[drawn]]
+            _move(views.boxes, ranges[drawn, 1] - 1, frames)  # the ego is last
 
 
 def read_frames(
@@ -43,7 +44,7 @@ def perturb(targets: Targets, paths: list[tuple[Array, Array]], is_ego: bool) ->
         _move(targets.boxes[i], targets.now + 1 - len(history) + np.arange(len(path)), path)
         yaw_rad = records.ego_yaws(history[:1])
         targets.yaw_rad[i], targets.heading[i] = yaw_rad[0], to_heading(yaw_rad)[0]
-    return PerturbedTargets(**vars(targets), histories=[history for history, _ in paths])
+    return PerturbedTargets(**vars(targets), paths=paths)
 
 
 def _move(boxes: Array, rows: Array, frames: Array) -> None:

@@ -1,7 +1,7 @@
 """The part of Lyft's road_network.proto that is drawn."""
 
 from bevraster.datasets.schema import message_classes
-from bevraster.scenes.map_tables import Light
+from bevraster.scenes.map_tables import LaneType, Light
 
 # The field numbers of the signal faces of each colour: round, arrows, U-turn and flashing.
 _FACES = {
@@ -15,6 +15,7 @@ _FACE_FIELDS = {
     for i, number in enumerate(numbers)
 }
 FACE_LIGHTS = {name: light for name, (light, _) in _FACE_FIELDS.items()}
+LANE_TYPES = {3: LaneType.BUS, 4: LaneType.BIKE}  # by who has access
 
 MESSAGES = message_classes(
     "lyft",
@@ -28,7 +29,9 @@ MESSAGES = message_classes(
             "left": (3, "bytes"),  # a Boundary, left encoded
             "right": (4, "bytes"),
             "controls": (8, "*Id"),
+            "access": (11, "Access"),
         },
+        "Access": {"type": (1, "int32")},
         "GeoFrame": {"origin": (1, "Location")},
         "Location": {"lat_e7": (1, "sfixed32"), "lng_e7": (2, "sfixed32")},
         "Boundary": {

@@ -13,7 +13,7 @@ from bevraster.configs.config import RasterParams
 from bevraster.datasets.cache.tables import in_memory
 from bevraster.datasets.lyft.semantic_map import load_map
 from bevraster.raster.imagery import Imagery
-from bevraster.raster.style import Style
+from bevraster.raster.style import Styles
 from bevraster.scenes.map_tables import MAP_TABLES
 from bevraster.scenes.tables import SceneTables
 
@@ -45,9 +45,9 @@ class DataRoot:
             self._map = load_map(self._locate("semantic_map_key"), world_to_ecef)
         return self._map
 
-    def map_for(self, style: Style) -> SceneTables:
-        """The map, or an empty one if it is not loaded and the style draws none of it."""
-        return self._map or (self.map() if style.uses_map("lyft") else _NO_MAP)
+    def map_for(self, styles: Styles) -> SceneTables:
+        """The map, or an empty one if it is not loaded and the styles draw none of it."""
+        return self._map or (self.map() if styles.uses_map("lyft") else _NO_MAP)
 
     def load_imagery(self) -> Imagery:
         world_to_ecef = self._read_meta("world_to_ecef", rank=4)

@@ -14,9 +14,9 @@ from bevraster.datasets.cache.folder import CannotWrite
 from bevraster.datasets.cache.mapped import MappedTables
 from bevraster.datasets.cache.tables import cached_part, in_memory
 from bevraster.datasets.lyft import records
-from bevraster.datasets.lyft.map_schema import FACE_LIGHTS, MESSAGES
+from bevraster.datasets.lyft.map_schema import FACE_LIGHTS, LANE_TYPES, MESSAGES
 from bevraster.scenes import roads
-from bevraster.scenes.map_tables import CONTROL, MAP_TABLES, Element, Lines, MapBuilder
+from bevraster.scenes.map_tables import CONTROL, MAP_TABLES, Element, LaneType, Lines, MapBuilder
 from bevraster.scenes.tables import SceneTables
 
 _MARKER = -(2**31)
@@ -112,7 +112,7 @@ def _to_tables(elements: Any, world_from_ecef: Array) -> dict[str, Array]:
     shapes = {kind: _LineReader(MESSAGES["Control"]) for kind in _SHAPES}
     control_ids: list[bytes] = []
     control_ends: list[int] = []
-    lights = {}
+    lights, lane_types = {}, []
     for element in elements:
         body = element.element
         kind = body.WhichOneof("kind")
@@ -121,6 +121,7 @@ def _to_tables(elements: Any, world_from_ecef: Array) -> dict[str, Array]:
             boundaries.add(element, lane.geo_frame, lane.left, lane.right)
             control_ids += [control.id for control in lane.controls[:]]
             control_ends.append(len(control_ids))
+            lane_types.append(LANE_TYPES.get(lane.access.type, LaneType.STREET))
         elif kind == "control":
             control = body.control
             kind = control.WhichOneof("kind")
@@ -140,6 +141,7 @@ def _to_tables(elements: Any, world_from_ecef: Array) -> dict[str, Array]:
     builder = MapBuilder()
     lines = boundaries.to_world(world_from_ecef)
     lanes = roads.add_lanes(builder, lines, Element.DRIVABLE_AREA)
+    lanes["type"] = lane_types
     builder.control(*_controls(control_ids, control_ends, lights), lanes)
     pieces, dividers, sides = _by_divider(lines, *boundaries.decode("dividers", "changes_cm"))
     roads.add_outlines(builder, pieces, dividers, lanes, sides)

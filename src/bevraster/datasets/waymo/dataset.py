@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar, Unpack
+from typing import Any, ClassVar, Unpack
+
+import numpy as np
+from google.protobuf.message import DecodeError
 
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import Options
@@ -13,8 +16,11 @@ from bevraster.datasets.reader import FileReader, Files
 from bevraster.datasets.scenarios import ScenarioDataset
 from bevraster.datasets.walk import Folder
 from bevraster.datasets.waymo import shards
-from bevraster.datasets.waymo.scenario import OF_INTEREST, TO_PREDICT, read_scene
-from bevraster.datasets.waymo.tfrecord import list_records, read_record
+from bevraster.datasets.waymo.example import read_example
+from bevraster.datasets.waymo.scenario import read_scenario
+from bevraster.datasets.waymo.schema import MESSAGES
+from bevraster.datasets.waymo.tfrecord import Record, list_records, read_record
+from bevraster.datasets.waymo.tracks import OF_INTEREST, TO_PREDICT
 from bevraster.raster.renderer import Renderer
 
 
@@ -23,6 +29,10 @@ class WaymoReader(FileReader):
     description = "a Waymo .tfrecord file"
     pattern = "*.tfrecord*"
     roles: ClassVar = {"to_predict": TO_PREDICT, "objects_of_interest": OF_INTEREST}
+    on_cut_maps = (
+        "the tf.Example's road graph is full, so it may have been cut short. Waymo's Scenario "
+        "files hold whole maps"
+    )
 
     def sources_in(self, folder: Folder, remarks: list[str]) -> list[Files]:
         return [(name,) for name in shards.among(folder, remarks)]
@@ -34,14 +44,36 @@ class WaymoReader(FileReader):
         records = list_records(Path(source[0]))
         for record in records:  # damage then shows in a second, and not after a minute's parsing
             read_record(record)
-        return map(read_scene, records)
+        return map(_read_scene, records)
+
+
+@np.errstate(all="ignore")
+def _read_scene(record: Record) -> Rows:
+    data = read_record(record)
+    example = _as_example(data)
+    try:
+        if example is not None:
+            return read_example(example)
+        return read_scenario(MESSAGES["Scenario"].FromString(data))
+    except (DecodeError, ValueError) as error:
+        kind = "Scenario" if example is None else "tf.Example"
+        raise ValueError(f"{record} is not a sound Waymo {kind}: {error}") from error
+
+
+def _as_example(data: bytes) -> Any:
+    """Or None. A Scenario's first field may also be number 1, with a length."""
+    try:
+        example = MESSAGES["Example"].FromString(data if data.startswith(b"\n") else b"")
+    except DecodeError:
+        return None
+    return example if any(entry.key for entry in example.features.entries) else None
 
 
 class WaymoDataset(ScenarioDataset):
     """Samples at the `current_time_index` of Waymo Open Motion scenarios, with l5kit's keys.
 
     Args:
-        path: A TFRecord file of Scenario messages, a folder with any number of them
+        path: A TFRecord file of Scenarios or tf.Examples, a folder with any number of them
             below it, a glob, or a list of those.
         tracks: "to_predict", "objects_of_interest", "all" or "ego".
         classes: Only tracks of these classes.

@@ -1,87 +1,82 @@
-"""Turns a Waymo scenario's map features and signal states into map tables and lit signals."""
+"""Turns a road graph and its signal states, from either kind of Waymo record, into our tables."""
 
-from collections import defaultdict
-from typing import Any
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from bevraster.arrays import Array, runs
+from bevraster.arrays import Array, runs, starts_of
+from bevraster.configs.layers import TYPES
 from bevraster.scenes import roads
 from bevraster.scenes.lanes import signal_of
-from bevraster.scenes.map_tables import CONTROL, Element, Light, Lines, MapBuilder
+from bevraster.scenes.map_tables import CONTROL, Element, LaneType, Light, Lines, MapBuilder
 
 BIKE_LANE_WIDTH_M = 1.8
-_BIKE_LANE = 3
 _LINE_PIECE_SEGMENTS = 32
 
-_DIVIDERS = {1: 5, 2: 3, 3: 7, 4: 4, 5: 4, 6: 2, 7: 6, 8: 8}  # RoadLineType as Lyft's divider type
-_AREAS = {
-    "crosswalk": Element.CROSSWALK,
-    "speed_bump": Element.SPEED_BUMP,
-    "driveway": Element.DRIVEWAY,
-}
-# A lane's state is an arrow, a round light or a flashing one.
-_LIGHTS = {
-    **dict.fromkeys((1, 4, 7), Light.RED),
-    **dict.fromkeys((2, 5, 8), Light.YELLOW),
-    **dict.fromkeys((3, 6), Light.GREEN),
-}
+
+class Kind(IntEnum):
+    """The first of the types that tf.Example has for each kind of feature."""
+
+    LANE = 0  # the first four are LaneTypes too
+    ROAD_LINE = 5
+    ROAD_EDGE = 14
+    STOP_SIGN = 17
+    CROSSWALK = 18
+    SPEED_BUMP = 19
+    DRIVEWAY = 20
+
+
+# By type.
+_ELEMENTS, _DIVIDERS = np.zeros((2, TYPES), np.int64)
+_ELEMENTS[: LaneType.BIKE + 1] = Element.LANE_CENTRE
+_ELEMENTS[Kind.ROAD_LINE : Kind.ROAD_EDGE] = Element.ROAD_LINE
+_DIVIDERS[Kind.ROAD_LINE : Kind.ROAD_EDGE] = 0, 5, 3, 7, 4, 4, 2, 6, 8
+_ELEMENTS[Kind.ROAD_EDGE : Kind.STOP_SIGN] = Element.ROAD_EDGE
+_DIVIDERS[Kind.ROAD_EDGE : Kind.STOP_SIGN] = roads.CURB
+for _kind in (Kind.CROSSWALK, Kind.SPEED_BUMP, Kind.DRIVEWAY):
+    _ELEMENTS[_kind] = Element[_kind.name] | Element.CLOSED
+# By a lane's state: none, or an arrow, a round light or a flashing one.
+_LIGHTS = np.array([Light.NONE, *[Light.RED, Light.YELLOW, Light.GREEN] * 3])[:9]
 _COLORS = np.array([Light.GREEN, Light.YELLOW, Light.RED], np.uint64)
 
 
-def read_signals(scenario: Any, steps: int) -> tuple[Array, Array]:
+class RoadGraph(NamedTuple):
+    ids: Array
+    types: Array
+    lines: Lines
+
+
+def to_signals(lanes: Array, states: Array, frames: Array) -> tuple[Array, Array]:
     """The lit signals, each a lane and a colour in one number, and their frames."""
-    states = scenario.dynamic_map_states[:steps]
-    rows = [
-        (state.lane, _LIGHTS[state.state], frame)
-        for frame, dynamic in enumerate(states)
-        for state in dynamic.lane_states
-        if state.state in _LIGHTS
-    ]
-    lane, light, frame = np.array(rows, np.int64).reshape(-1, 3).T
-    return signal_of(lane, light), frame
+    is_lit = (states > 0) & (states < len(_LIGHTS))
+    return signal_of(lanes[is_lit], _LIGHTS[states[is_lit]]), frames[is_lit]
 
 
-def read_map(scenario: Any, signals: Array) -> dict[str, Array]:
-    bodies, lane_ids = defaultdict(list), []
-    for feature in scenario.map_features:
-        kind = feature.WhichOneof("kind")
-        if kind is None:
-            continue
-        body = getattr(feature, kind)
-        if body.HasField("position") if kind == "stop_sign" else body.points:
-            bodies[kind].append(body)
-            lane_ids += [feature.id] * (kind == "lane")
+def to_tables(graph: RoadGraph, signals: Array) -> dict[str, Array]:
+    types = np.where((graph.types >= 0) & (graph.types < TYPES), graph.types, TYPES - 1)
+    builder, is_lane = MapBuilder(), _ELEMENTS[types] == Element.LANE_CENTRE
+    lanes, owner = _add_lanes(builder, graph.lines.select(is_lane), types[is_lane])
+    builder.control(*_controls(graph.ids[is_lane][owner], signals), lanes)
 
-    builder = MapBuilder()
-    _add_lanes(
-        builder, bodies["lane"], signal_of(np.array(lane_ids, np.int64), np.array(0)), signals
-    )
-    for kind, element in (("road_line", Element.ROAD_LINE), ("road_edge", Element.ROAD_EDGE)):
-        lines = _lines(bodies[kind])
-        types = [
-            _DIVIDERS.get(b.type, 0) if kind == "road_line" else roads.CURB for b in bodies[kind]
-        ]
-        owner, points, counts = roads.cut(lines.counts, _LINE_PIECE_SEGMENTS)
-        builder.add(element, Lines(lines.points[points], counts), np.array(types, np.uint8)[owner])
-    for kind, element in _AREAS.items():
-        builder.add(element | Element.CLOSED, _lines(bodies[kind]))
-    signs = [(sign.position.x, sign.position.y) for sign in bodies["stop_sign"]]
-    roads.add_markers(builder, Element.STOP_SIGN, np.array(signs).reshape(-1, 2))
+    # An area stays whole, and a lane's line is cut where the lane is.
+    is_area = _ELEMENTS[types] & int(Element.CLOSED) > 0
+    most = np.where(is_lane, roads.LANE_PIECE_SEGMENTS, _LINE_PIECE_SEGMENTS)
+    owner, points, counts = roads.cut(graph.lines.counts, np.where(is_area, 1 << 40, most))
+    pieces, its = Lines(graph.lines.points[points], counts), types[owner]
+    features = builder.add(_ELEMENTS[its] | int(Element.ROAD_GRAPH), pieces, _DIVIDERS[its])
+    features["type"] = its
+    for field in ("first_control", "controls"):
+        features[field][is_lane[owner]] = lanes[field]
+    signs = starts_of(graph.lines.counts)[:-1][types == Kind.STOP_SIGN]
+    roads.add_markers(builder, Element.STOP_SIGN, graph.lines.points[signs])
     return builder.build()
 
 
-def _lines(bodies: list[Any]) -> Lines:
-    values = [value for body in bodies for point in body.points for value in (point.x, point.y)]
-    counts = [len(body.points) for body in bodies]
-    return Lines(np.array(values).reshape(-1, 2), np.array(counts, np.int64))
-
-
-def _add_lanes(builder: MapBuilder, bodies: list[Any], lane_signals: Array, signals: Array) -> None:
-    centres = _lines(bodies)
-    is_bike_lane = np.array([body.type == _BIKE_LANE for body in bodies], bool)
-    left = roads.leftwards(centres, np.where(is_bike_lane, BIKE_LANE_WIDTH_M, roads.LANE_WIDTH_M))
-
+def _add_lanes(builder: MapBuilder, centres: Lines, types: Array) -> tuple[Array, Array]:
+    """Long ones are in pieces. Returns the pieces' records, and the lane of each."""
+    widths_m = np.where(types == LaneType.BIKE, BIKE_LANE_WIDTH_M, roads.LANE_WIDTH_M)
+    left = roads.leftwards(centres, widths_m)
     owner, points, counts = roads.cut(centres.counts, roads.LANE_PIECE_SEGMENTS)
     sides = Lines(
         np.concatenate([(centres.points + left)[points], (centres.points - left)[points]]),
@@ -90,9 +85,15 @@ def _add_lanes(builder: MapBuilder, bodies: list[Any], lane_signals: Array, sign
     left_then_right = np.arange(2 * len(counts)).reshape(2, -1).T.ravel()
     also = Element.DRIVABLE_AREA | Element.LANE_OUTLINE
     lanes = roads.add_lanes(builder, sides.select(left_then_right), also)
+    lanes["type"] = types[owner]
+    return lanes, owner
 
-    colors = len(_COLORS) * np.isin(lane_signals, signals - signals % np.uint64(len(Light)))[owner]
-    controls = np.empty(colors.sum(), CONTROL)
-    controls["light"] = _COLORS[runs(np.zeros_like(colors), colors)]
-    controls["signal"] = lane_signals[owner].repeat(colors) + controls["light"]
-    builder.control(controls, colors, lanes)
+
+def _controls(lane_ids: Array, signals: Array) -> tuple[Array, Array]:
+    """The CONTROL records of the lanes that are ever lit, and how many each lane has."""
+    unlit = signal_of(lane_ids, np.array(0))
+    counts = len(_COLORS) * np.isin(unlit, signals - signals % np.uint64(len(Light)))
+    controls = np.empty(counts.sum(), CONTROL)
+    controls["light"] = _COLORS[runs(np.zeros_like(counts), counts)]
+    controls["signal"] = unlit.repeat(counts) + controls["light"]
+    return controls, counts

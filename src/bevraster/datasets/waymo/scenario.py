@@ -1,48 +1,30 @@
-"""Turns one Waymo Scenario record into scene and map tables."""
+"""Turns one Waymo Scenario into scene and map tables."""
 
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from bevraster.arrays import Array
 from bevraster.datasets.waymo import road_graph
-from bevraster.datasets.waymo.schema import MESSAGES
-from bevraster.datasets.waymo.tfrecord import Record, read_record
-from bevraster.scenes.tables import (
-    ABSENT,
-    BOX,
-    BoxFlag,
-    Label,
-    make_scene,
-    to_centimetres_per_second,
-)
+from bevraster.datasets.waymo.road_graph import Kind, RoadGraph
+from bevraster.datasets.waymo.tracks import OF_INTEREST, STEP_S, TO_PREDICT, Tracks, to_scene
+from bevraster.scenes.map_tables import Lines
 
-TO_PREDICT, OF_INTEREST = 1, 2  # a track's roles
-STEP_S = 0.1
-_LABELS = {1: Label.VEHICLE, 2: Label.PEDESTRIAN, 3: Label.CYCLIST}
+_TYPE_COUNTS = {Kind.LANE: 4, Kind.ROAD_LINE: 9, Kind.ROAD_EDGE: 3}
 
 
-def read_scene(record: Record) -> dict[str, Array]:
-    data = read_record(record)
-    if _is_example(data):
-        raise ValueError(
-            f"{record.path} is in Waymo's tf.Example format; download the "
-            "Scenario format, from the motion dataset's `scenario` folder, not `tf_example`"
-        )
-    try:
-        return _to_tables(MESSAGES["Scenario"].FromString(data))
-    except (DecodeError, ValueError) as error:
-        raise ValueError(f"{record} is not a sound Waymo Scenario: {error}") from error
-
-
-def _is_example(data: bytes) -> bool:
-    if not data.startswith(b"\n"):  # field 1, with a length
-        return False
-    try:
-        return any(entry.key for entry in MESSAGES["Example"].FromString(data).features.entries)
-    except DecodeError:
-        return False
+def read_scenario(scenario: Any) -> dict[str, Array]:
+    times_s, current = _read_times(scenario), scenario.current_time_index
+    if not 0 <= current < len(times_s):
+        raise ValueError(f"current_time_index {current} is not in {len(times_s)} steps")
+    states = [
+        (state.lane, state.state, frame)
+        for frame, dynamic in enumerate(scenario.dynamic_map_states[: len(times_s)])
+        for state in dynamic.lane_states
+    ]
+    signals = road_graph.to_signals(*np.array(states, np.int64).reshape(-1, 3).T)
+    tables = to_scene(scenario.scenario_id, times_s, current, _read_tracks(scenario), signals)
+    return tables | road_graph.to_tables(_read_road_graph(scenario), signals[0])
 
 
 def _read_times(scenario: Any) -> Array:
@@ -53,51 +35,37 @@ def _read_times(scenario: Any) -> Array:
     return np.append(times_s, last_s + STEP_S * np.arange(1, lacking + 1))
 
 
-@np.errstate(all="ignore")
-def _to_tables(scenario: Any) -> dict[str, Array]:
-    tracks, times_s = scenario.tracks, _read_times(scenario)
-    steps = len(times_s)
-    if not 0 <= scenario.current_time_index < steps:
-        raise ValueError(
-            f"current_time_index {scenario.current_time_index} is not in {steps} steps"
-        )
+def _read_tracks(scenario: Any) -> Tracks:
+    tracks = scenario.tracks
     wanted = [prediction.track_index for prediction in scenario.tracks_to_predict]
     if not all(0 <= index < len(tracks) for index in wanted):
         raise ValueError("tracks_to_predict points outside the tracks")
+    ids = np.array([track.id for track in tracks], np.int64)
+    roles = OF_INTEREST * np.isin(ids, scenario.objects_of_interest[:])
+    roles[wanted] |= TO_PREDICT
+    states = [
+        (
+            *(frame, number, state.center_x, state.center_y, state.heading),
+            *(state.length, state.width, state.height, state.velocity_x, state.velocity_y),
+        )
+        for number, track in enumerate(tracks)
+        for frame, state in enumerate(track.states)
+        if state.valid
+    ]
+    types = [track.object_type for track in tracks]
+    return Tracks(ids, types, roles, scenario.sdc_track_index, np.array(states).reshape(-1, 10))
 
-    rows = np.array(
-        [
-            (
-                *(frame, number, state.center_x, state.center_y, state.heading),
-                *(state.length, state.width, state.height, state.velocity_x, state.velocity_y),
-            )
-            for number, track in enumerate(tracks)
-            for frame, state in enumerate(track.states)
-            if state.valid
-        ]
-    ).reshape(-1, 10)
-    rows = rows[rows[:, 0].argsort(kind="stable")]
-    frames, numbers = rows[:, :2].astype(np.int64).T
-    boxes = np.zeros(len(rows), BOX)
-    boxes["xy"], boxes["yaw"], boxes["extent"] = rows[:, 2:4], rows[:, 4], np.abs(rows[:, 5:8])
-    boxes["velocity"], boxes["track"] = to_centimetres_per_second(rows[:, 8:]), numbers
-    boxes["label"] = np.array([_LABELS.get(t.object_type, Label.OTHER) for t in tracks])[numbers]
-    boxes["flags"] = BoxFlag.AS_OTHER | BoxFlag.AS_TARGET | BoxFlag.CLASS_KNOWN
 
-    signals, signal_frames = road_graph.read_signals(scenario, steps)
-    tables = make_scene(
-        scenario.scenario_id.decode(errors="replace"),
-        np.rint(times_s * 1e9).astype(np.int64),
-        np.array([track.id for track in tracks], np.int64),
-        boxes,
-        frames,
-        signals,
-        signal_frames,
-    )
-    has_ego = 0 <= scenario.sdc_track_index < len(tracks)
-    tables["scenes"]["ego"] = scenario.sdc_track_index if has_ego else ABSENT
-    tables["scenes"]["current"] = scenario.current_time_index
-    tables["tracks"]["roles"][wanted] = TO_PREDICT
-    is_of_interest = np.isin(tables["tracks"]["id"], scenario.objects_of_interest[:])
-    tables["tracks"]["roles"][is_of_interest] |= OF_INTEREST
-    return tables | road_graph.read_map(scenario, signals)
+def _read_road_graph(scenario: Any) -> RoadGraph:
+    heads, values = [], []
+    for feature in scenario.map_features:
+        if (name := feature.WhichOneof("kind")) is None:
+            continue
+        body, kind = getattr(feature, name), Kind[name.upper()]
+        is_sign = kind == Kind.STOP_SIGN
+        if points := [body.position] * body.HasField("position") if is_sign else body.points:
+            is_known = kind in _TYPE_COUNTS and 0 <= body.type < _TYPE_COUNTS[kind]
+            heads.append((feature.id, kind + (body.type if is_known else 0), len(points)))
+            values += [value for point in points for value in (point.x, point.y)]
+    ids, types, counts = np.array(heads, np.int64).reshape(-1, 3).T
+    return RoadGraph(ids, types, Lines(np.array(values).reshape(-1, 2), counts))

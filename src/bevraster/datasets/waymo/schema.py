@@ -1,4 +1,4 @@
-"""The part of Waymo's scenario.proto and map.proto that is used, and enough of tf.Example."""
+"""The part of Waymo's scenario.proto and map.proto that is used, and tf.Example."""
 
 from bevraster.datasets.schema import message_classes
 
@@ -48,6 +48,10 @@ MESSAGES = message_classes(
         "Point": {"x": (1, "double"), "y": (2, "double")},
         "Example": {"features": (1, "Features")},
         "Features": {"entries": (1, "*FeatureEntry")},
-        "FeatureEntry": {"key": (1, "bytes")},
+        "FeatureEntry": {"key": (1, "bytes"), "value": (2, "Feature")},
+        "Feature": {"texts": (1, "|Texts"), "floats": (2, "|Floats"), "wholes": (3, "|Wholes")},
+        "Texts": {"values": (1, "*bytes")},
+        "Floats": {"values": (1, "*float")},
+        "Wholes": {"values": (1, "*int64")},
     },
 )

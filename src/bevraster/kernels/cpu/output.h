@@ -69,6 +69,10 @@ template <class Element> class Writer {
     const u32* const level = job.levels + (plane.channel + d) * 256;
     const u64 blank = plane.background * (~0ULL / Pixel(~0u));
     const int width = job.width, shift = sizeof(Pixel) == 1 ? 0 : 8 * d;
+    if (sizeof(Element) == 1 && step == 1) {  // bytes have no mean or std, and copy fast
+      for (int x = 0; x < width; ++x) to[x] = Element(row[x] >> shift);
+      return;
+    }
     for (int x = 0; x < width; x += BLOCK) {
       u64 words[sizeof(Pixel)], differs = 0;
       std::memcpy(words, row + x, sizeof words);

@@ -43,7 +43,7 @@ BEV_FN void draw_tile(Job job, Shared& shared) {
   Tile tile;
   Rows rows[2];
   if (!find_work(job, tile, rows)) return;
-  if (lane() == 0) shared.tile = tile;
+  if (lane() == 0) shared.tile = tile, shared.size = {job.width, job.height};
   shared.weights[lane()] = WEIGHT[0][lane()] | WEIGHT[1][lane()] << 8 | WEIGHT[2][lane()] << 16;
   const u32 drawn = find_drawn(job, tile, rows, shared);
 

@@ -1,5 +1,5 @@
-// Stage 4, for hard lines: a lane walks each. A pixel keeps the greatest mark that it is given, and
-// later contours have greater marks, so the lanes need no order.
+// Stage 4, for hard and thin lines: a lane walks each. A pixel keeps the greatest mark that it is
+// given, and later contours have greater marks, so the lanes need no order.
 #pragma once
 
 #include "contours.h"
@@ -32,24 +32,28 @@ BEV_FN void walk(const Box& area, const Hard& line, bool shows, u32 mark, Shared
 }
 
 // `mark` is that of this lane's contour.
-BEV_FN void draw_hard(const Job& job, const Box& area, const Run& run, u32 mark, Shared& shared) {
+BEV_FN void draw_hard(const Job& job, const Box& area, const Run& run, bool thin, u32 mark,
+                      Shared& shared) {
   for (int base = 0; base < run.segments.total; base += LANES) {
     Segment segment;
     int contour;
     const bool real = read_dealt(job, run, base, segment, contour);
-    const u32 its_mark = of_lane(mark, contour);
-    const Vertex a = whole_pixel(job, segment.a), b = whole_pixel(job, segment.b);
+    Vertex a = thin ? nearest_pixel(segment.a) : whole_pixel(job, segment.a);
+    Vertex b = thin ? nearest_pixel(segment.b) : whole_pixel(job, segment.b);
     Hard line = {};
-    const bool shows = (real & overlaps(box_between(a, b), area)) && to_hard(a, b, line);
-    if (ballot(shows)) walk(area, line, shows, its_mark, shared);
+    bool shows = real & overlaps(box_between(a, b), area);
+    if (!thin) shows = shows && to_hard(a, b, line);
+    else if ((shows = shows && clip_thin(a, b, shared.size.x, shared.size.y))) line = to_thin(a, b);
+    if (ballot(shows)) walk(area, line, shows, of_lane(mark, contour), shared);
   }
   __syncwarp();
 }
 
-// This lane's colour under a rank above all that the plane holds, of which `rank` is the highest.
-BEV_FN u32 next_mark(u32 color, int& rank, Shared& shared) {
+// This lane's colour under a rank above all that the plane holds.
+BEV_FN u32 next_mark(u32 color, Shared& shared) {
   constexpr u32 COLOR_BITS = (1u << RANK_SHIFT) - 1;
-  if (rank + LANES > MOST_RANK) {
+  u8& rank = shared.ranks[lane()];
+  if (ballot(rank + LANES > MOST_RANK)) {
     for (int y = 0; y < TILE_SIDE; ++y) shared.pixels[y * PITCH + lane()] &= COLOR_BITS;
     __syncwarp();
     rank = 0;

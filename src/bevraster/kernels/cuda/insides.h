@@ -50,8 +50,25 @@ BEV_FN void add_edges(const Box& area, const Segment& edge, bool real, u32* odd,
   else cross_rows<int>(slant, first, end, odd, on_edge);
 }
 
+// The same for a solid polygon.
+BEV_FN void add_solid_edges(Vertex size, const Box& area, const Segment& edge, bool real, u32* odd,
+                            u32* on_edge) {
+  const Vertex whole_a = nearest_pixel(edge.a), whole_b = nearest_pixel(edge.b);
+  const int first = greater(lesser(whole_a.y, whole_b.y) - area.top, 0);
+  const int end = real ? lesser(greater(whole_a.y, whole_b.y), area.bottom + 1) - area.top : 0;
+  Vertex a = whole_a, b = whole_b;
+  clip_thin(a, b, size.x, size.y);
+  aim_solid_edge(whole_a, whole_b, a, b);
+  const Vertex upper = a.y < b.y ? a : b, lower = a.y < b.y ? b : a;
+  constexpr i64 one = 1 << SUBPIXEL_BITS;
+  const Slant slant = {(upper.x - area.left) * one, (lower.x - area.left) * one, upper.y - area.top,
+                       lower.y - area.top};
+  cross_rows<i64>(slant, first, end, odd, on_edge);
+}
+
 // `call_ends` has a bit for each of the run's contours that is the last of its call. If the run's
 // last is not, shared.open_call carries that call's crossings to the next run.
+template <int STYLE>
 BEV_FN u32 find_insides(const Job& job, const Box& area, const Run& run, u32 call_ends,
                         bool goes_on, Shared& shared) {
   auto& masks = shared.insides;
@@ -64,8 +81,9 @@ BEV_FN u32 find_insides(const Job& job, const Box& area, const Run& run, u32 cal
     Segment edge;
     int contour;
     const bool real = read_dealt(job, run, base, edge, contour);
-    add_edges(area, edge, real, masks.odd[__popc(call_ends & ((1u << contour) - 1))],
-              masks.on_edge);
+    u32* const odd = masks.odd[__popc(call_ends & ((1u << contour) - 1))];
+    if (STYLE == SOLID) add_solid_edges(shared.size, area, edge, real, odd, masks.on_edge);
+    else add_edges(area, edge, real, odd, masks.on_edge);
   }
   __syncwarp();
   u32 inside = masks.on_edge[lane()];

@@ -40,8 +40,12 @@ BEV_FN void draw_background(const Job& job, const Tile& tile, int plane, Shared&
   }
 }
 
-// `rank` is the highest of the hard lines on the plane so far.
-BEV_FN void draw_table(const Job& job, int table, int plane, int& rank, Shared& shared) {
+// A lane's role is its contour's style, less whether it is closed, and these.
+constexpr int ENDS_RUN = STYLE_COUNT, ENDS_CALL = 2 * STYLE_COUNT;
+constexpr int HAS_SPARE = 4 * STYLE_COUNT;  // the lane has a gathered row for the next round
+static_assert(!(STYLE_COUNT & (STYLE_COUNT - 1)));
+
+BEV_FN void draw_table(const Job& job, int table, int plane, Shared& shared) {
   const Box& area = shared.tile.area;
   shared.open_call[lane()] = 0;
   for (int gathered = 0; (gathered = gather(job, table, plane, gathered, shared));) {
@@ -50,35 +54,44 @@ BEV_FN void draw_table(const Job& job, int table, int plane, int& rank, Shared& 
     __syncwarp();
     const bool is_last = lane() >= gathered - 1;
     u32 left = bits_between(0, lesser(gathered, +MOST_CONTOURS) - 1);
-    gathered = greater(gathered - MOST_CONTOURS, 0);
+    const bool has_spare = lane() < gathered - MOST_CONTOURS;
 
-    // A run is of lines, or of hard lines, or of polygons of one colour.
-    const int kind = mine.style >= HARD_LINE ? HARD_LINE : mine.style == FILL ? FILL : LINE;
+    // A run is of one style of lines, closed or not, or of one style of polygons in one colour.
+    const int kind = mine.style - (is_closed(mine.style) & !is_filled(mine.style));
     const bool other_kind = kind != of_later_lane(kind, 1);
     const bool other_color = mine.color != of_later_lane(mine.color, 1);
     const bool other_call = mine.call != of_later_lane(mine.call, 1);
-    const u32 run_ends = ballot(is_last | other_kind | (other_color & (kind == FILL)));
-    const u32 call_ends = run_ends | ballot(other_call);
+    const bool ends_run = is_last | other_kind | (other_color & is_filled(kind));
+    shared.roles[lane()] = u8(kind | ends_run * ENDS_RUN | (ends_run | other_call) * ENDS_CALL |
+                              has_spare * HAS_SPARE);
 
     while (left) {
-      const u32 ends = run_ends & left, members = left & (ends ^ (ends - 1));
+      const int role = shared.roles[lane()];
+      const u32 ends = ballot(role & ENDS_RUN) & left, members = left & (ends ^ (ends - 1));
+      const u32 call_ends = ballot(role & ENDS_CALL) & members;
       left ^= members;
       const Run run = to_run(table, mine, members);
-      const int its_kind = of_lane(kind, run.first_contour);
-      if (job.overlay || its_kind == HARD_LINE) {
+      const int style = of_lane(role, run.first_contour) % STYLE_COUNT;
+      const bool goes_on = (members ^ call_ends) >> (MOST_CONTOURS - 1);
+      if (job.overlay || style >= HARD_LINE) {
+        if (!job.overlay && style == SOLID) {
+          const u32 inside = find_insides<SOLID>(job, area, run, call_ends, goes_on, shared);
+          paint(inside, shared.colors[run.first_contour].joined(), shared);
+          __syncwarp();
+        }
         const u32 mark = job.overlay ? overlay_mark(job, table, mine.row)
-                                     : next_mark(shared.colors[lane()].joined(), rank, shared);
-        draw_hard(job, area, run, mark, shared);
+                                     : next_mark(shared.colors[lane()].joined(), shared);
+        draw_hard(job, area, run, !job.overlay && style >= THIN_LINE, mark, shared);
         continue;
       }
       u32 inside = 0;
-      if (its_kind == FILL) {
-        const bool goes_on = !left && !(call_ends >> (MOST_CONTOURS - 1) & 1);
-        inside = find_insides(job, area, run, call_ends & members, goes_on, shared);
+      if (style == FILL) {
+        inside = find_insides<FILL>(job, area, run, call_ends, goes_on, shared);
         paint(inside, shared.colors[run.first_contour].joined(), shared);
       }
-      draw_smooth(job, area, run, its_kind == FILL, inside, shared);
+      draw_smooth(job, area, run, style == FILL, inside, shared);
     }
+    gathered = __popc(ballot(shared.roles[lane()] & HAS_SPARE));
   }
 }
 
@@ -86,11 +99,11 @@ BEV_FN void draw_plane(const Job& job, int plane, Shared& shared) {
   if (job.overlay) clear(0, shared);
   else draw_background(job, shared.tile, plane, shared);
   __syncwarp();
-  int rank = 0;
+  shared.ranks[lane()] = 0;
 #pragma unroll 1
   for (int table = LINES; table <= AGENTS; ++table)
     if (ballot(shared.found[table][slot_of(shared.tile, plane)].end))
-      draw_table(job, table, plane, rank, shared);
+      draw_table(job, table, plane, shared);
 }
 
 }  // namespace bev

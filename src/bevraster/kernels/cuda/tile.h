@@ -71,11 +71,14 @@ struct Shared {
   // For each table and plane, the rows between which lie all that touch the tile.
   Rows found[2][TILE_CHANNELS];
   Tile tile;
+  Vertex size;  // the image's. Read from the job, all that follows from it would stay in registers.
   Box surroundings;  // in the tables' own units: what does not overlap it cannot change the tile
   SplitColor colors[LANES];  // of the contours being drawn
   int rows[2 * LANES];       // gathered, and not yet drawn
   u32 open_call[TILE_SIDE];  // the crossings so far of a call that goes on
   u32 weights[32];           // WEIGHT, with the three sides in one word
+  // Each lane's own, for which it has no register: the plane's highest rank, and its role.
+  u8 ranks[LANES], roles[LANES];
 };
 
 }  // namespace bev

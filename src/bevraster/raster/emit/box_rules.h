@@ -5,10 +5,11 @@
 
 namespace bev {
 
-// style.py's BOX_RULE.
+// boxes.py's BOX_RULE.
 enum Value { CONSTANT, VELOCITY_X, VELOCITY_Y, SPEED };
 struct BoxRule {
   int frame, roles, classes, channel, style, holes, value, color;
+  int current_size, least_id;  // a negative id is no bound
   float max_speed, grow[CLASSES], min_length[CLASSES], min_width[CLASSES];
 };
 
@@ -28,6 +29,9 @@ BEV_FN float at_least(float size, float least) {
 struct Size {
   float length, width;
 };
+
+// With `current_size`, a track that is not in the current frame has this length and width.
+constexpr float UNSEEN_SIZE_M = 1;
 
 BEV_FN Size size_of(const BoxRule& rule, const AgentBox& box) {
   if (!(box.flags & CLASS_KNOWN)) return {box.extent[0], box.extent[1]};

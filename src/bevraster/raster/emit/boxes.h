@@ -1,4 +1,4 @@
-// Emits the rows of `agents` for the boxes of one frame.
+// Emits the rows of `agents` for a sample's boxes.
 #pragma once
 
 #include "box_rules.h"
@@ -6,25 +6,56 @@
 
 namespace bev {
 
-// `cosines` and `sines` are NumPy's float32 ones, as l5kit's are.
-inline void emit_boxes(int sample, const Projector& projector, const BoxRule& rule,
-                       Span<AgentBox> boxes, const float* cosines, const float* sines, int& call,
-                       Tables& tables) {
-  ++call;
-  for (size_t i = 0; i < boxes.size; ++i) {
-    const AgentBox& box = boxes[i];
-    World corners[4];
-    if (!is_drawn(rule, box, projector.viewpoint) ||
-        !find_corners(projector, box.xy, size_of(rule, box), cosines[i], sines[i], corners))
-      continue;
-    Vertex v[4];
-    project(projector.viewpoint.raster_from_world, corners, 4, v);
-    if (!projector.sees(bounds_of(v, 4))) continue;
-    call += !rule.holes;
-    int row[AGENT_COLUMNS];
-    write_box(row, sample, call, rule, color_of(rule, box, projector), v);
-    tables.agents.insert(tables.agents.end(), row, row + AGENT_COLUMNS);
+// One frame's. The cosines and sines are NumPy's float32 ones, as l5kit's are.
+struct FrameBoxes {
+  Span<AgentBox> boxes;
+  const float *cosines, *sines;
+};
+
+class BoxEmitter {
+ public:
+  explicit BoxEmitter(Tables& tables) : tables_(tables) {}
+
+  // `current` are the boxes of the current frame, if any rule needs them.
+  void start(int sample, const Projector& projector, Span<Track> tracks, Span<AgentBox> current) {
+    sample_ = sample, call_ = 0, projector_ = &projector, tracks_ = tracks;
+    current_.assign(current.size ? tracks.size : 0, nullptr);
+    for (const AgentBox& box : current) current_.at(box.track) = &box;
   }
-}
+
+  void emit(const BoxRule& rule, FrameBoxes frame) {
+    const Projector& projector = *projector_;
+    ++call_;
+    for (size_t i = 0; i < frame.boxes.size; ++i) {
+      const AgentBox& box = frame.boxes[i];
+      World corners[4];
+      if (!is_drawn(rule, box, projector.viewpoint) ||
+          (rule.least_id >= 0 && tracks_.at(box.track).id < rule.least_id) ||
+          !find_corners(projector, box.xy, size(rule, box), frame.cosines[i], frame.sines[i],
+                        corners))
+        continue;
+      Vertex v[4];
+      project(projector.viewpoint.raster_from_world, corners, 4, v);
+      if (!projector.sees(bounds_of(v, 4))) continue;
+      call_ += !rule.holes;
+      int row[AGENT_COLUMNS];
+      write_box(row, sample_, call_, rule, color_of(rule, box, projector), v);
+      tables_.agents.insert(tables_.agents.end(), row, row + AGENT_COLUMNS);
+    }
+  }
+
+ private:
+  Size size(const BoxRule& rule, const AgentBox& box) const {
+    if (!rule.current_size) return size_of(rule, box);
+    const AgentBox* const now = box.track < current_.size() ? current_[box.track] : nullptr;
+    return now ? size_of(rule, *now) : Size{UNSEEN_SIZE_M, UNSEEN_SIZE_M};
+  }
+
+  Tables& tables_;
+  int sample_ = 0, call_ = 0;
+  const Projector* projector_ = nullptr;
+  Span<Track> tracks_;
+  std::vector<const AgentBox*> current_;  // by track
+};
 
 }  // namespace bev

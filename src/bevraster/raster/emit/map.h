@@ -60,13 +60,13 @@ class MapEmitter {
   void emit_stroke(const Stroke& stroke, const MapTables& map, std::vector<Hit>& hits) {
     const auto emit_lights = [&](int lights) {
       for (Hit& hit : hits)
-        if (hit.in_view && (hit.feature->elements & stroke.element) && (lights >> hit.light & 1))
+        if (hit.in_view && draws(stroke, hit.feature->elements) && (lights >> hit.light & 1))
           emit_feature(stroke, map, hit);
     };
     if (stroke.tint != BY_LIGHT_GROUPS) return emit_lights(stroke.lights);
     int waiting = stroke.lights;  // each colour in turn, in order of first appearance
     for (const Hit& hit : hits)
-      if ((hit.feature->elements & stroke.element) && (waiting >> hit.light & 1)) {
+      if (draws(stroke, hit.feature->elements) && (waiting >> hit.light & 1)) {
         waiting ^= 1 << hit.light;
         emit_lights(1 << hit.light);
       }
@@ -75,18 +75,34 @@ class MapEmitter {
   void emit_feature(const Stroke& stroke, const MapTables& map, Hit& hit) {
     const Shape shape = shape_of(*hit.feature, hit.light);
     Span<World> points = map.points.part(hit.feature->first, shape.points());
-    int first = hit.first;
     if (stroke.part == CENTRE) {
       centre_.resize(shape.count / 2);
       for (int i = 0; i < shape.count / 2; ++i)
         centre_[i] = centre_point(points.data, shape.count, i);
-      points = {centre_.data(), centre_.size()}, first = add_vertices(points);
-    } else if (first < 0) {
-      first = hit.first = add_vertices(points);
+      points = {centre_.data(), centre_.size()};
     }
-    for_each_piece(
-        stroke, shape, *projector_, [&](int i) { return points[i]; },
-        [&](const Piece& piece) { emit_piece(stroke, piece, points, first + piece.first); });
+    const auto point = [&](int i) { return points[i]; };
+    if (stroke.half_width > 0)
+      return for_each_piece(stroke, shape, *projector_, point, [&](const Piece& piece) {
+        for (int i = 0; i < band_count(piece); ++i)
+          emit_band(stroke, band_of(stroke, piece, i, point));
+      });
+    if (stroke.part != CENTRE && hit.first < 0) hit.first = add_vertices(points);
+    const int first = stroke.part == CENTRE ? add_vertices(points) : hit.first;
+    for_each_piece(stroke, shape, *projector_, point, [&](const Piece& piece) {
+      emit_piece(stroke, piece, points, first + piece.first);
+    });
+  }
+
+  void emit_band(const Stroke& stroke, const Band& band) {
+    const World a = band.from, b = band.to;
+    if (!projector_->may_see(
+            {lesser(a.x, b.x), lesser(a.y, b.y), greater(a.x, b.x), greater(a.y, b.y)}))
+      return;
+    World corners[BAND_POINTS];
+    for (int i = 0; i < band.piece.count; ++i) corners[i] = band.point(i);
+    const Span<World> points = {corners, size_t(band.piece.count)};
+    emit_piece(stroke, band.piece, points, add_vertices(points));
   }
 
   void emit_piece(const Stroke& stroke, Piece piece, Span<World> points, int first) {

@@ -51,10 +51,12 @@ using Agents = Recycler<int, AGENT_COLUMNS>;
 using Vertices = Recycler<Vertex, 2>;
 using Starts = Recycler<int, 3>;
 
+// `current` is the place of the current frame among each sample's, or -1 if no rule needs it.
 nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list maps_in,
                nb::handle strokes_in, nb::handle signals_in, nb::handle signal_ranges_in,
                nb::handle rules_in, nb::handle boxes_in, nb::handle box_ranges_in,
-               nb::handle cosines_in, nb::handle sines_in) {
+               nb::handle cosines_in, nb::handle sines_in, nb::handle tracks_in,
+               nb::handle track_ranges_in, int current) {
   Arrays arrays;
   const auto viewpoints = arrays.read<Viewpoint>(viewpoints_in);
   const auto strokes = arrays.read<Stroke>(strokes_in);
@@ -64,6 +66,8 @@ nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list maps_in
   const auto boxes = arrays.read<AgentBox>(boxes_in);
   const auto box_ranges = arrays.read<Range>(box_ranges_in);
   const auto cosines = arrays.read<float>(cosines_in), sines = arrays.read<float>(sines_in);
+  const auto tracks = arrays.read<Track>(tracks_in);
+  const auto track_ranges = arrays.read<Range>(track_ranges_in);
   std::vector<BatchMaps> batch_maps;
   for (nb::handle one : maps_in) batch_maps.push_back(arrays.read_maps(one));
 
@@ -73,17 +77,19 @@ nb::tuple emit(int width, int height, nb::handle viewpoints_in, nb::list maps_in
   {
     nb::gil_scoped_release unlocked;
     MapEmitter map_emitter(tables);
+    BoxEmitter box_emitter(tables);
     std::vector<MapTables> maps(batch_maps.size());
     const i64 frames = viewpoints.size ? box_ranges.size / viewpoints.size : 0;
     for (int sample = 0; sample < int(viewpoints.size); ++sample) {
       const Projector projector(viewpoints[sample], width, height);
       for (size_t i = 0; i < maps.size(); ++i) maps[i] = batch_maps[i].of(sample);
       map_emitter.emit(sample, projector, maps, part(signals, signal_ranges.at(sample)), strokes);
-      int call = 0;
+      const Span<Range> rows = box_ranges.part(sample * frames, frames);
+      box_emitter.start(sample, projector, part(tracks, track_ranges.at(sample)),
+                        current < 0 ? Span<AgentBox>{} : part(boxes, rows.at(current)));
       for (const BoxRule& rule : rules) {
-        const Range rows = box_ranges.part(sample * frames, frames).at(rule.frame);
-        emit_boxes(sample, projector, rule, part(boxes, rows), part(cosines, rows).data,
-                   part(sines, rows).data, call, tables);
+        const Range its = rows.at(rule.frame);
+        box_emitter.emit(rule, {part(boxes, its), part(cosines, its).data, part(sines, its).data});
       }
       starts.insert(starts.end(),
                     {int(tables.lines.size() / LINE_COLUMNS),
@@ -103,31 +109,34 @@ nb::dict describe() {
   BEV_SIZE(Feature);
   BEV_FIELD(Feature, extent), BEV_FIELD(Feature, first), BEV_FIELD(Feature, count),
       BEV_FIELD(Feature, first_control), BEV_FIELD(Feature, elements), BEV_FIELD(Feature, order),
-      BEV_FIELD(Feature, type), BEV_FIELD(Feature, controls);
+      BEV_FIELD(Feature, divider), BEV_FIELD(Feature, type), BEV_FIELD(Feature, controls);
   BEV_SIZE(Group);
   BEV_FIELD(Group, extent), BEV_FIELD(Group, elements);
   BEV_SIZE(Control);
   BEV_FIELD(Control, signal), BEV_FIELD(Control, light);
   BEV_SIZE(Viewpoint);
   BEV_FIELD(Viewpoint, raster_from_world), BEV_FIELD(Viewpoint, agent_from_world),
-      BEV_FIELD(Viewpoint, centre), BEV_FIELD(Viewpoint, radius), BEV_FIELD(Viewpoint, dropout),
-      BEV_FIELD(Viewpoint, seed), BEV_FIELD(Viewpoint, target), BEV_FIELD(Viewpoint, format);
+      BEV_FIELD(Viewpoint, centre), BEV_FIELD(Viewpoint, radius), BEV_FIELD(Viewpoint, padding),
+      BEV_FIELD(Viewpoint, dropout), BEV_FIELD(Viewpoint, seed), BEV_FIELD(Viewpoint, target),
+      BEV_FIELD(Viewpoint, format);
   BEV_SIZE(Stroke);
   BEV_FIELD(Stroke, map), BEV_FIELD(Stroke, element), BEV_FIELD(Stroke, part),
       BEV_FIELD(Stroke, channel), BEV_FIELD(Stroke, style), BEV_FIELD(Stroke, closed),
       BEV_FIELD(Stroke, lights), BEV_FIELD(Stroke, tint), BEV_FIELD(Stroke, formats),
+      BEV_FIELD(Stroke, unless), BEV_FIELD(Stroke, by_divider), BEV_FIELD(Stroke, half_width),
       BEV_FIELD(Stroke, palette);
   BEV_SIZE(BoxRule);
   BEV_FIELD(BoxRule, frame), BEV_FIELD(BoxRule, roles), BEV_FIELD(BoxRule, classes),
       BEV_FIELD(BoxRule, channel), BEV_FIELD(BoxRule, style), BEV_FIELD(BoxRule, holes),
       BEV_FIELD(BoxRule, value), BEV_FIELD(BoxRule, color), BEV_FIELD(BoxRule, max_speed),
-      BEV_FIELD(BoxRule, grow), BEV_FIELD(BoxRule, min_length), BEV_FIELD(BoxRule, min_width);
+      BEV_FIELD(BoxRule, current_size), BEV_FIELD(BoxRule, least_id), BEV_FIELD(BoxRule, grow),
+      BEV_FIELD(BoxRule, min_length), BEV_FIELD(BoxRule, min_width);
   BEV_VALUE(AS_OTHER), BEV_VALUE(AS_TARGET), BEV_VALUE(CLASS_KNOWN), BEV_VALUE(UNKNOWN),
       BEV_VALUE(CLASSES), BEV_VALUE(LANE), BEV_VALUE(CLOSED), BEV_VALUE(JOINS),
       BEV_VALUE(GROUP_SIZE), BEV_VALUE(LIGHTS), BEV_VALUE(WHOLE), BEV_VALUE(JOINED),
       BEV_VALUE(HALVES), BEV_VALUE(CENTRE), BEV_VALUE(BY_TYPE), BEV_VALUE(BY_LIGHT_GROUPS),
-      BEV_VALUE(BY_DIRECTION), BEV_VALUE(PALETTE), BEV_VALUE(TYPES), BEV_VALUE(CONSTANT),
-      BEV_VALUE(VELOCITY_X), BEV_VALUE(VELOCITY_Y), BEV_VALUE(SPEED);
+      BEV_VALUE(BY_DIRECTION), BEV_VALUE(DIRECTIONS), BEV_VALUE(BAND_POINTS), BEV_VALUE(TYPES),
+      BEV_VALUE(CONSTANT), BEV_VALUE(VELOCITY_X), BEV_VALUE(VELOCITY_Y), BEV_VALUE(SPEED);
   return layout;
 }
 

@@ -21,7 +21,8 @@ struct Viewpoint {
   double raster_from_world[9];
   double agent_from_world[4];  // without the shift
   World centre;
-  double radius;  // map features are taken from the square of this half-width around `centre`
+  double radius;   // map features are taken from the square of this half-width around `centre`
+  double padding;  // how far from a feature a wide stroke may reach. `radius` includes it.
   double dropout;
   u64 seed;
   int target;  // track
@@ -91,7 +92,8 @@ class Projector {
 
   BEV_FN bool may_see(const Extent& e) const {
     const World centre = {(e.left + e.right) / 2, (e.bottom + e.top) / 2};
-    return may_see(centre, e.right - centre.x, e.top - centre.y);
+    const double padding = viewpoint.padding;
+    return may_see(centre, e.right - centre.x + padding, e.top - centre.y + padding);
   }
 
   BEV_FN bool sees(const Box& b) const {

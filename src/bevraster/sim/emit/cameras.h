@@ -54,11 +54,13 @@ BEV_FN Viewpoint to_viewpoint(const Worlds& job, const Pose& pose, int target, i
   const double a = c * scale, b = s * scale, *lens = job.raster_from_agent;
   const double x = -(a * pose.xy.x + b * pose.xy.y), y = b * pose.xy.x - a * pose.xy.y;
   const double* centre = job.centre_in_agent;
-  return {{lens[0] * a, lens[0] * b, lens[0] * x + lens[2], lens[4] * -b, lens[4] * a,
-           lens[4] * y + lens[5], 0, 0, 1},
+  return {{lens[0] * a - lens[1] * b, lens[0] * b + lens[1] * a,
+           lens[0] * x + lens[1] * y + lens[2], lens[3] * a - lens[4] * b,
+           lens[3] * b + lens[4] * a, lens[3] * x + lens[4] * y + lens[5], 0, 0, 1},
           {a, b, -b, a},
           {c * centre[0] - s * centre[1] + pose.xy.x, s * centre[0] + c * centre[1] + pose.xy.y},
           job.radius,
+          job.padding,
           0,
           0,
           target,

@@ -20,7 +20,7 @@ static nb::dict describe() {
   W(boxes), W(cameras), W(velocities), W(shapes), W(lights), W(valid), W(targets), W(map_index);
   W(classes), W(grids), W(cells), W(listed), W(features), W(points), W(strokes), W(rules), W(hits);
   W(lines), W(agents), W(vertices), W(rows), W(image_from_raster), W(raster_from_agent);
-  W(centre_in_agent), W(radius), W(image_from_world), W(square), W(turned_from_raster);
+  W(centre_in_agent), W(radius), W(padding), W(image_from_world), W(square), W(turned_from_raster);
   W(first_view), W(views), W(views_per_world), W(frames), W(agent_count), W(lane_count);
   W(map_count), W(boxes_bytes), W(cameras_bytes), W(velocities_bytes), W(shapes_bytes);
   W(lights_bytes), W(stroke_count), W(rule_count), W(width), W(height), W(hit_share);

@@ -55,19 +55,20 @@ class ViewEmitter {
     share_writes();  // from here on, each hit stays with one lane
   }
 
+  // Writes these points as the vertices from `first + begin` on, and returns their bounds.
+  template <class Point> BEV_FN Box project(int first, int begin, int end, Point point) const {
+    Box bounds = {2147483647, 2147483647, -2147483647, -2147483647};
+    for (int i = begin; i < end; ++i) {
+      const Vertex v = project_affine<true>(projector_.viewpoint.raster_from_world, point(i));
+      job_.vertices[first + i] = v, bounds = both(bounds, {v.x, v.y, v.x, v.y});
+    }
+    return bounds;
+  }
+
   // Projects this lane's `count` points, which may be none.
   template <class Point> BEV_FN Trace trace(int count, int half, Point point) {
-    constexpr Box NOTHING = {2147483647, 2147483647, -2147483647, -2147483647};
     const int first = claim(count, vertices_);
-    const auto project = [&](int begin, int end) {
-      Box bounds = NOTHING;
-      for (int i = begin; i < end; ++i) {
-        const Vertex v = project_affine<true>(projector_.viewpoint.raster_from_world, point(i));
-        job_.vertices[first + i] = v, bounds = both(bounds, {v.x, v.y, v.x, v.y});
-      }
-      return bounds;
-    };
-    return {first, half, {project(0, half), project(half, count)}};
+    return {first, half, {project(first, 0, half, point), project(first, half, count, point)}};
   }
 
   // Once for all the strokes that follow a feature's own points.
@@ -91,6 +92,7 @@ class ViewEmitter {
   template <class Point>
   BEV_FN void emit_line(const Stroke& stroke, const Shape& shape, const Trace& traced,
                         Point point) {
+    if (stroke.half_width > 0) return emit_bands(stroke, shape, point);
     int count = 0;
     for_each_piece(stroke, shape, projector_, point, [&](const Piece&) { ++count; });
     int row = claim(count, lines);
@@ -106,13 +108,31 @@ class ViewEmitter {
     });
   }
 
+  template <class Point>
+  BEV_FN void emit_bands(const Stroke& stroke, const Shape& shape, Point point) {
+    int count = 0;
+    for_each_piece(stroke, shape, projector_, point,
+                   [&](const Piece& piece) { count += band_count(piece); });
+    int row = claim(count, lines), first = claim(count * BAND_POINTS, vertices_);
+    for_each_piece(stroke, shape, projector_, point, [&](const Piece& piece) {
+      for (int i = 0; i < band_count(piece); ++i, ++row, first += BAND_POINTS) {
+        Band band = band_of(stroke, piece, i, point);
+        const Box bounds =
+            project(first, 0, band.piece.count, [&](int p) { return band.point(p); });
+        if (!projector_.sees(bounds)) band.piece.count = 0;
+        write_line(job_.lines + i64(row) * LINE_COLUMNS, sample_, row, stroke, band.piece, first,
+                   bounds);
+      }
+    });
+  }
+
   // Each light that the stroke's features have near the view, in order of first appearance: four
   // bits for each, which are its place in a stroke's `lights`.
   BEV_FN u32 order_lights(const Stroke& stroke) const {
     u32 firsts[LIGHTS] = {~0u, ~0u, ~0u, ~0u}, order = 0;
     for (int i = lane(); i < listed_count_; i += LANES) {
       const Feature& feature = features_[listed_[i]];
-      if (!(feature.elements & stroke.element) || !projector_.is_near(feature.extent)) continue;
+      if (!draws(stroke, feature.elements) || !projector_.is_near(feature.extent)) continue;
       const int its = read_light(job_, world_, feature);
       for (int light = 0; light < LIGHTS; ++light)
         if (light == its) firsts[light] = lesser(firsts[light], u32(i));
@@ -131,7 +151,7 @@ class ViewEmitter {
     for (; turns; turns >>= 4)
       for (int base = 0; base < hit_count_; base += LANES) {
         const Hit* const hit = base + lane() < hit_count_ ? hits_ + base + lane() : nullptr;
-        const bool is_drawn = hit && (hit->shape.elements & stroke.element) &&
+        const bool is_drawn = hit && draws(stroke, hit->shape.elements) &&
                               ((turns & stroke.lights) >> hit->shape.light & 1);
         const Shape shape = is_drawn ? hit->shape : Shape{};
         const World* const points = points_ + (is_drawn ? hit->first_point : 0);
@@ -172,7 +192,10 @@ class ViewEmitter {
     if (!read_box(job_, world_, rule.frame, agent, box) ||
         !is_drawn(rule, box, projector_.viewpoint))
       return false;
-    const Size size = size_of(rule, box);
+    Size size = size_of(rule, box);
+    if (AgentBox now; rule.current_size)
+      size = read_box(job_, world_, 0, agent, now) ? size_of(rule, now)
+                                                   : Size{UNSEEN_SIZE_M, UNSEEN_SIZE_M};
     const double reach = 0.5 * (magnitude(size.length) + magnitude(size.width));
     if (!projector_.may_see(box.xy, reach, reach)) return false;
     const Heading heading = heading_of(box.yaw);

@@ -54,7 +54,7 @@ struct Worlds {
   int* rows;
   double* image_from_raster;  // or null
 
-  double raster_from_agent[6], centre_in_agent[2], radius;
+  double raster_from_agent[6], centre_in_agent[2], radius, padding;
   double image_from_world[6], square, turned_from_raster[6];  // see imagery.py
   i64 first_view;
   int views, views_per_world, frames, agent_count, lane_count, map_count;

@@ -1,0 +1,64 @@
+"""Labels, and the pictures of other projects: MotionCNN's raster, and occupancy and flow."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+import bevraster as br
+from benchmarks import motioncnn, opencv_baseline
+from benchmarks.setting import BATCH_SIZE, Setting, config
+from benchmarks.timing import Row, Work, duration, race
+
+
+def future_occupancy(s: Setting) -> Iterator[Row]:
+    layer = {"type": "agents", "style": "solid", "frames": [-10, -20, -30, -40, -50]}
+    cfg = config(labels={"occupancy": [layer]})
+    datasets = {"with": br.AgentDataset(cfg, s.scenes, br.GPURasterizer(cfg, s.root))}
+    datasets["without"] = s.dataset
+    works = {name: Work(lambda d=one: s.batch(d), BATCH_SIZE, 8) for name, one in datasets.items()}
+    t = race(works, 4 * s.rounds)
+    ratio = f"{t['with'] / t['without']:.2f}x none"
+    yield Row("Worker side, with a label of five frames ahead", duration(t["with"]), ratio)
+
+
+def _open(preset: str, example: Path, **options: str) -> br.WaymoDataset:
+    with warnings.catch_warnings(action="ignore"):  # of a full road graph
+        return br.WaymoDataset(preset, example, br.GPURasterizer(preset), **options)
+
+
+def motioncnn_raster(s: Setting, example: Path) -> Iterator[Row]:
+    dataset, arrays = _open("motioncnn", example), motioncnn.read_arrays(example)
+    draw, channels = dataset.rasterizer.draw, dataset.rasterizer.styles.of(None).channels
+    batch = br.collate(dataset.__getitems__(dataset.get_scene_indices(0)))
+    out, ids = draw(s.batch(dataset), dtype=torch.uint8), batch["track_id"].tolist()
+    works = {
+        "ours": Work(lambda: draw(s.batch(dataset), out=out), BATCH_SIZE, 3),
+        "arrays": Work(lambda: [motioncnn.draw(arrays, one) for one in ids], len(ids)),
+        "calls": Work(
+            lambda: opencv_baseline.draw(batch, channels, out[: len(ids)].numpy()), len(ids)
+        ),
+    }
+    t = race(works, 2 * s.rounds)
+    for peer, measure, target in (
+        ("arrays", "OpenCV from the record's arrays", "40x"),
+        ("calls", "OpenCV's calls alone, on our geometry", ""),
+    ):
+        ratio = f"{t[peer] / t['ours']:.0f}x its {duration(t[peer])}"
+        yield Row(
+            f"MotionCNN's raster, whole, against {measure}", duration(t["ours"]), ratio, target
+        )
+
+
+def occupancy_flow(s: Setting, example: Path) -> Iterator[Row]:
+    dataset = _open("waymo_occupancy", example, tracks="ego", extra_keys="occupancy_flow")
+    works = {
+        "ours": Work(lambda: br.occupancy_flow(s.batch(dataset, 1)), repeats=4),
+        "l5kit": Work(s.run_stock, BATCH_SIZE),
+    }
+    t = race(works, s.rounds)
+    ratio = f"{t['ours'] / t['l5kit']:.1f} l5kit samples"
+    yield Row(
+        "A scenario's occupancy and flow, with its sample", duration(t["ours"]), ratio, "5 at most"
+    )
