@@ -44,5 +44,5 @@ $(VENV)/.installed: $(VENV)/.torch $(BUILD_INPUTS)
 
 $(VENV)/.dev: $(VENV)/.torch $(BUILD_INPUTS)
 	$(BIN)/pip install -e '.[dev]'
-	$(BIN)/pip install --no-deps l5kit==1.5.0
+	$(BIN)/pip install --no-deps l5kit==1.5.0 nuscenes-devkit==1.2.0 torchdrivesim==0.2.3
 	touch $@ $(VENV)/.installed

@@ -16,14 +16,14 @@ import click  # noqa: E402
 import torch  # noqa: E402
 
 import bevraster as br  # noqa: E402
-from benchmarks import cluster, gpu, labels, preparation, samples, simulator, training  # noqa: E402
+from benchmarks import cluster, formats, gpu, labels, preparation, samples, simulator, training  # noqa: E402
 from benchmarks.release import load_release  # noqa: E402
 from benchmarks.scenes import against_release, scene_model  # noqa: E402
 from benchmarks.setting import Setting, empty_cache  # noqa: E402
 from bevraster.datasets.town.generate import generate_town  # noqa: E402
 
 _PATH = click.Path(exists=True, path_type=Path)
-_PARTS = ("cpu", "scenes", "cluster", "sim", "labels", "host", "kernel", "training")
+_PARTS = ("cpu", "formats", "scenes", "cluster", "sim", "labels", "host", "kernel", "training")
 
 
 def _processor() -> str:
@@ -89,6 +89,8 @@ def main(
         )
         click.echo("| Measure | Figure | Ratio | Target |\n|---|---|---|---|")
         paths = {br.Argoverse2Dataset: av2, br.WaymoDataset: waymo}
+        paths[br.ScenarioNetDataset] = data and data / "scenarionet"
+        paths[br.InteractionDataset] = data and data / "interaction"
         sizes = ((2, 4), 1_000) if quick else ((100, 1_000), 100_000)
         parts = {
             "cpu": [
@@ -99,9 +101,9 @@ def main(
                 samples.data_loader(s),
                 preparation.first_use(s),
                 samples.augmentation(s),
-                samples.other_formats(s, {kind: path for kind, path in paths.items() if path}),
                 preparation.scale(s, *sizes) if scale else (),
             ],
+            "formats": [formats.real_files(s, paths), formats.nuscenes(s, 4 if quick else 30)],
             "scenes": [scene_model(s), against_release(s)],
             "cluster": [
                 cluster.cold_reads(s, waymo),

@@ -4,7 +4,6 @@ import pickle
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from torch.utils.data import ConcatDataset, DataLoader, RandomSampler, Subset
 
 import bevraster as br
 from benchmarks import opencv_baseline
-from benchmarks.setting import BATCH_SIZE, Setting, config, empty_cache, folder_bytes
+from benchmarks.setting import BATCH_SIZE, Setting, config
 from benchmarks.timing import Row, Work, duration, faster, race
 from bevraster import transforms
 
@@ -156,15 +155,3 @@ def augmentation(s: Setting) -> Iterator[Row]:
     for name in named:
         added = f"{t[name] / t['none'] - 1:+.0%}"
         yield Row(f"Worker side, {name}", duration(t[name]), added, "+20% at most")
-
-
-def other_formats(s: Setting, paths: dict[Any, Path]) -> Iterator[Row]:
-    for kind, path in paths.items():
-        with empty_cache() as cache:
-            dataset = kind(s.cfg, path, s.rasterizer, tracks="all")
-            share = f"{folder_bytes(cache) / folder_bytes(path):.0%} of the source"
-            t = _worker_times(s, {"it": dataset, "lyft": s.dataset})
-            ratio = f"{t['it'] / t['lyft']:.1f}x Lyft's time"
-            yield Row(f"Worker side, {kind.__name__}", duration(t["it"]), ratio, "3x at most")
-            size = f"{folder_bytes(cache) / 1e6:.2f} MB"
-            yield Row(f"Index, {kind.__name__}", size, share, "100% at most")

@@ -41,7 +41,7 @@ def test_imports_point_one_way(folder):
 @pytest.mark.parametrize("folder", ["scenes", "raster", "kernels"])
 def test_no_file_format_is_named_below_the_datasets(folder):
     files = [f for f in (PACKAGE / folder).rglob("*") if f.suffix in (".py", ".h", ".cu", ".cpp")]
-    names = "lyft|av2|argoverse|waymo|zarr|parquet|tfrecord"
+    names = "lyft|av2|argoverse|waymo|nuscenes|scenarionet|zarr|parquet|tfrecord"
     assert [file.name for file in files if re.search(names, file.read_text(), re.I)] == []
 
 
@@ -55,7 +55,7 @@ def private_uses(source):
     used = {
         node.attr
         for node in attributes
-        if not re.fullmatch(r"self|cls|super\(\)|os|torch(\..*)?", ast.unparse(node.value))
+        if not re.fullmatch(r"self|cls|super\(\)|os|pickle|torch(\..*)?", ast.unparse(node.value))
     }
     for node in nodes:
         if isinstance(node, ast.ImportFrom) and node.module.startswith("bevraster"):
@@ -105,7 +105,7 @@ def test_the_emitter_and_python_lay_out_the_same_records():
         BoxRule=boxes.BOX_RULE,
     )
     expected |= values(scene_tables.BoxFlag, strokes.Part, strokes.Tint)
-    expected |= {name: map_tables.Element[name] for name in ("LANE", "CLOSED", "JOINS")}
+    expected |= {name: map_tables.Element[name] for name in ("LANE", "INSIDE", "CLOSED", "JOINS")}
     expected |= {name.upper(): value for name, value in boxes.VALUES.items()} | {"CONSTANT": 0}
     expected |= {"CLASSES": len(scene_tables.Label), "LIGHTS": len(map_tables.Light)}
     expected |= {

@@ -6,9 +6,12 @@ from bevraster import kernels, transforms
 from bevraster.configs.load import load_config
 from bevraster.datasets.av2.dataset import Argoverse2Dataset
 from bevraster.datasets.collate import collate
+from bevraster.datasets.interaction.dataset import InteractionDataset
 from bevraster.datasets.lyft.agents import AgentDataset
 from bevraster.datasets.lyft.ego import EgoDataset
+from bevraster.datasets.nuscenes.dataset import NuScenesDataset
 from bevraster.datasets.own import SceneDataset
+from bevraster.datasets.scenarionet.dataset import ScenarioNetDataset
 from bevraster.datasets.waymo.dataset import WaymoDataset
 from bevraster.l5kit_patch import patch_l5kit
 from bevraster.loader import RasterLoader
@@ -27,9 +30,12 @@ __all__ = [
     "Argoverse2Dataset",
     "EgoDataset",
     "GPURasterizer",
+    "InteractionDataset",
     "Map",
+    "NuScenesDataset",
     "ProgressiveResizing",
     "RasterLoader",
+    "ScenarioNetDataset",
     "Scene",
     "SceneDataset",
     "SimRasterizer",

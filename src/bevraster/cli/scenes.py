@@ -1,4 +1,4 @@
-"""The commands that take a user's scenes, in any of the three formats."""
+"""The commands that take a user's scenes, in any of the formats."""
 
 import os
 import warnings
@@ -17,12 +17,13 @@ from bevraster.datasets.base import BaseDataset
 from bevraster.datasets.cache.folder import version_folder
 from bevraster.datasets.cache.mapped import MappedTables
 from bevraster.datasets.collate import collate
-from bevraster.datasets.formats import recognise
+from bevraster.datasets.formats import FileFormat, recognise
 from bevraster.datasets.index import index
 from bevraster.datasets.lyft.root import ROOT_VARIABLE, DataRoot, find_root
 from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader
 from bevraster.datasets.samples import OutOfRange
+from bevraster.datasets.strides import strides_of
 from bevraster.messages import warn
 from bevraster.pictures import IMAGE_SUFFIXES, VIDEO_CODECS, check_output, show_batch, write_video
 from bevraster.rasterizers import GPURasterizer
@@ -36,41 +37,57 @@ class UserPath(click.Path):
 
 _scenes = click.argument("scenes", type=UserPath())
 _config = click.option(
-    "--config", default="semantic", show_default=True, help="A YAML file, or a preset's name."
+    "--config", help="A YAML file, or a preset's name. By default semantic, or nuscenes for that."
 )
+_version = click.option("--version", help="The folder of nuScenes' tables, such as v1.0-mini.")
+_split = click.option("--split", help="Only this split of nuScenes.")
 _root = click.option("--root", type=UserPath(), help="Lyft's data root, if it is not above SCENES.")
 
 
 @click.command()
 @_scenes
 @_config
-@click.option("--workers", default=1, help="Processes that read Argoverse 2 or Waymo files.")
+@click.option("--workers", default=1, help="Processes that read files; not for Lyft or nuScenes.")
 @click.option("--tracks", multiple=True, help="Choose these samples too, besides the default ones.")
 @click.option("--skip-damaged", is_flag=True, help="Go on without files that cannot be read.")
 @_root
+@_version
+@_split
 def prepare(
     scenes: Path,
-    config: str,
+    config: str | None,
     workers: int,
     tracks: tuple[str, ...],
     skip_damaged: bool,
     root: Path | None,
+    **part: str | None,
 ) -> None:
     """Build all that training on SCENES needs, in the cache folder, which may then be read-only."""
-    cfg, kind = load_config(config), recognise(scenes)
+    cfg, kind, options = _recognise(scenes, config, part)
     rasterizer = _prepare_lyft(cfg, scenes, root) if kind.needs_root else None
     if issubclass(kind.reader, FileReader) and workers > 1:
         with warnings.catch_warnings(action="ignore"):  # the dataset gives them
             index(plan_files(kind.reader(), scenes), skip_damaged, workers)
-    dataset = kind.open(cfg, scenes, rasterizer, skip_damaged=skip_damaged)
+    dataset = kind.open(cfg, scenes, rasterizer, skip_damaged=skip_damaged, **options)
     for choice in tracks:
-        kind.open(cfg, scenes, rasterizer, skip_damaged=skip_damaged, tracks=choice)
+        kind.open(cfg, scenes, rasterizer, skip_damaged=skip_damaged, tracks=choice, **options)
     tables = dataset.scene_tables
     assert isinstance(tables, MappedTables)
     click.echo(
         f"{len(tables['scenes']):,} scenes, {len(dataset):,} samples; "
         f"the index takes {tables.bytes / 1e6:,.1f} MB in {version_folder()}"
     )
+
+
+def _recognise(
+    scenes: Path, config: str | None, part: dict[str, str | None]
+) -> tuple[Config, FileFormat, dict[str, str]]:
+    """Also gives those of --version and --split that were given."""
+    cfg, kind = config and load_config(config), recognise(scenes)
+    options = {name: value for name, value in part.items() if value is not None}
+    if options and not kind.has_splits:
+        raise click.UsageError(f"--{min(options)} is only for nuScenes")
+    return cfg or load_config(kind.preset), kind, options
 
 
 def _prepare_lyft(cfg: Config, scenes: Path, root: Path | None) -> GPURasterizer | None:
@@ -96,17 +113,20 @@ def _prepare_lyft(cfg: Config, scenes: Path, root: Path | None) -> GPURasterizer
 @click.option(
     "--tracks",
     help="Lyft: ego (default) or agents. Argoverse 2: focal (default), scored, all or ego. "
-    "Waymo: to_predict (default), objects_of_interest, all or ego.",
+    "Others: to_predict, all or ego; by default the benchmark's.",
 )
 @_root
+@_version
+@_split
 @click.option("-o", "--output", type=UserPath(), required=True, help=".png, .jpg, .mp4 or .avi")
 def render(
     scenes: Path,
-    config: str,
+    config: str | None,
     indices: tuple[int, ...],
     tracks: str | None,
     root: Path | None,
     output: Path,
+    **part: str | None,
 ) -> None:
     """Draw samples of SCENES as a picture, or follow one through its scene as a video."""
     check_output(output, (*IMAGE_SUFFIXES, *VIDEO_CODECS))
@@ -114,17 +134,19 @@ def render(
     if is_video and len(indices) > 1:
         raise click.UsageError("a video follows one sample; give --index once")
 
-    cfg, kind = load_config(config), recognise(scenes)
+    cfg, kind, options = _recognise(scenes, config, part)
     if kind.needs_root:
         rasterizer, tracks = _lyft_rasterizer(cfg, scenes, root), tracks or "ego"
     else:
         rasterizer = GPURasterizer(cfg)
-    dataset = kind.open(cfg, scenes, rasterizer, **({"tracks": tracks} if tracks else {}))
+    dataset = kind.open(
+        cfg, scenes, rasterizer, **options, **({"tracks": tracks} if tracks else {})
+    )
 
     samples = [dataset[index] for index in indices or (0,)]
     if is_video:
         size, fps = cfg.raster_params.needed("raster_size"), 1 / cfg.model_params.step_time
-        count = write_video(output, _follow(dataset, samples[0]), size, fps)
+        count = write_video(output, _follow(dataset, samples[0], 1 / fps), size, fps)
         click.echo(
             f"Wrote {count} frames at {rasterizer.camera.pixel_size_m} m a pixel to {output}"
         )
@@ -144,9 +166,11 @@ def _lyft_rasterizer(cfg: Config, scenes: Path, root: Path | None) -> GPURasteri
     return rasterizer
 
 
-def _follow(dataset: BaseDataset, sample: dict[str, Any]) -> Iterator[Array]:
+def _follow(dataset: BaseDataset, sample: dict[str, Any], step_s: float) -> Iterator[Array]:
     scene = sample["scene_index"]
-    for frame in range(len(rows_of(dataset.scene_tables, "frames", scene))):
+    (stride,) = strides_of(rows_of(dataset.scene_tables, "scenes", scene), step_s)
+    frames = len(rows_of(dataset.scene_tables, "frames", scene))
+    for frame in range(sample["frame_index"] % stride, frames, stride):
         try:
             moment = dataset.get_frame(scene, frame, sample["track_id"])
         except OutOfRange:

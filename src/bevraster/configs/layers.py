@@ -11,7 +11,7 @@ TYPES = 32  # of lanes, dividers or road graph lines, that can have colours
 
 Light = Literal["none", "green", "yellow", "red"]
 AgentClass = Literal["vehicle", "cyclist", "pedestrian", "other"]
-Format = Literal["lyft", "av2", "waymo", "own"]
+Format = Literal["lyft", "av2", "waymo", "own", "scenarionet", "interaction", "nuscenes"]
 FORMATS: tuple[str, ...] = get_args(Format)  # indexes hold places in this, so add only at the end
 # What `to_dict()` writes for "all". It stands for the formats that came later too.
 _EVERY_FORMAT: tuple[Format, ...] = ("lyft", "av2", "waymo")

@@ -10,16 +10,17 @@ semantic_debug:
     background: [255, 255, 255]
     draw:
       - {element: lane, style: fill, color: [17, 17, 31]}
-      # Waymo's lanes have no boundaries of their own, so its road markings are drawn too.
-      # A user's own map shows all that it was given.
-      - {element: road_edge, color: [128, 128, 128], datasets: [waymo, own]}
-      - {element: road_line, color: [255, 217, 82], datasets: [waymo, own]}
+      # These maps' markings and edges are lines of their own, so they are drawn too.
+      - element: road_edge
+        color: [128, 128, 128]
+        datasets: &marked [waymo, own, scenarionet, interaction, nuscenes]
+      - {element: road_line, color: [255, 217, 82], datasets: *marked}
       - element: lane_boundary
         color: [255, 217, 82]
         light_colors: {green: [0, 255, 0], yellow: [255, 255, 0], red: [255, 0, 0]}
       - {element: crosswalk, color: [255, 117, 69]}
-      - {element: speed_bump, color: [69, 117, 255], datasets: [waymo, own]}
-      - {element: stop_sign, style: fill, color: [255, 0, 0], datasets: [waymo, own]}
+      - {element: speed_bump, color: [69, 117, 255], datasets: *marked}
+      - {element: stop_sign, style: fill, color: [255, 0, 0], datasets: *marked}
 
 satellite_debug:
   - &satellite {type: satellite}
@@ -37,7 +38,7 @@ outline:
     draw:
       - {element: lane_outline, style: hard, lights: red, color: 255}
       - {element: crosswalk, style: hard, color: 128}
-      - {element: stop_sign, style: hard, color: 255, datasets: [waymo, own]}
+      - {element: stop_sign, style: hard, color: 255, datasets: *marked}
   - type: map
     name: go
     draw:
@@ -55,8 +56,8 @@ outline:
         lights: none
         color: 128
         type_colors: &dividers [128, 128, 16, 40, 64, 88, 112, 136, 160, 184, 208, 232, 255]
-      - {element: road_line, style: hard, type_colors: *dividers, datasets: [waymo, own]}
-      - {element: road_edge, style: hard, type_colors: *dividers, datasets: [waymo, own]}
+      - {element: road_line, style: hard, type_colors: *dividers, datasets: *marked}
+      - {element: road_edge, style: hard, type_colors: *dividers, datasets: *marked}
   - type: agents
     name: others
     who: others

@@ -22,6 +22,7 @@ from bevraster.datasets.keys import Keys, make_keys
 from bevraster.datasets.prefetch import prefetch_batch, prefetch_scene
 from bevraster.datasets.samples import OutOfRange, Samples, check_index, read_indices
 from bevraster.datasets.selection import Selection
+from bevraster.datasets.strides import strides_of
 from bevraster.kernels.tables import Tables
 from bevraster.messages import warn
 from bevraster.raster.augmentation import (
@@ -267,7 +268,10 @@ class BaseDataset(Dataset[Sample]):
             if draws:
                 frames = self.rasterizer.styles.frames
                 back, ahead = frames.max(initial=back), (-frames).max(initial=ahead)
-            prefetch_batch(tables, places, back, ahead, draws)
+            strides = strides_of(
+                tables["scenes"][places["scene"]], self._config.model_params.step_time
+            )
+            prefetch_batch(tables, places, back * strides, ahead * strides, draws)
         return gather_targets(self.scene_tables, places, self._config, is_ego)
 
     def _make_keys(self, targets: Targets, augmentation: Augmentation | None) -> Keys:

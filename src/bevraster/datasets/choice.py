@@ -60,6 +60,7 @@ class Choice:
             chosen &= track == row["ego"]
         if self._roles is not None:
             chosen &= scene["tracks"]["roles"][track] & self._roles > 0
+            chosen &= boxes["flags"] & int(BoxFlag.UNLISTED) == 0
         if self._classes is not None:
             chosen &= np.isin(boxes["label"], self._classes)
         return make_places(

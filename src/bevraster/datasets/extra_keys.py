@@ -33,7 +33,7 @@ QUERY = np.dtype(
     + [(name, "f8") for name in ("yaw", "mirror", "turn", "dropout")]
     + [("seed", "u8")]
     + [(name, "i8", 2) for name in (*_SCENE_ROWS, "signals")]
-    + [("frame", "i8"), ("target", "i8")]
+    + [("frame", "i8"), ("target", "i8"), ("stride", "i8")]
 )
 
 
@@ -53,10 +53,10 @@ class ExtraKeys:
             if not isinstance(most, int | np.integer) or not 1 <= most <= MOST:
                 raise ValueError(f"{name} must be a whole number from 1 to {MOST}, not {most!r}")
         self.max_neighbours, self.max_polylines = int(max_neighbours), int(max_polylines)
-        self._frames_in_a_second = round(1 / step_time_s)
+        self._steps_in_a_second = round(1 / step_time_s)
         if (
             "occupancy_flow" in self.groups
-            and abs(self._frames_in_a_second * step_time_s - 1) > 0.02
+            and abs(self._steps_in_a_second * step_time_s - 1) > 0.02
         ):
             raise ValueError(
                 f"occupancy_flow needs a step_time that divides 1 s, not {step_time_s}"
@@ -78,9 +78,7 @@ class ExtraKeys:
         if maps is not None:
             made |= _polylines(maps, tables["signals"], queries, self.max_polylines)
         if "occupancy_flow" in self.groups:
-            made[OCCUPANCY_KEY] = _waypoints(
-                tables, queries, self._frames_in_a_second, augmentation
-            )
+            made[OCCUPANCY_KEY] = _waypoints(tables, queries, self._steps_in_a_second, augmentation)
         return made
 
 
@@ -121,6 +119,7 @@ def _queries(
         queries[name][:, 0], queries[name][:, 1] = targets.starts[name], ends[name]
     queries["signals"] = targets.signal_ranges
     queries["frame"], queries["target"] = targets.places["frame"], targets.places["track"]
+    queries["stride"] = targets.strides[:, 0]
     return queries
 
 
@@ -140,9 +139,9 @@ def _neighbours(tables: SceneTables, targets: Targets, queries: Array, most: int
 
 
 def _waypoints(
-    tables: SceneTables, queries: Array, stride: int, augmentation: Augmentation | None
+    tables: SceneTables, queries: Array, steps: int, augmentation: Augmentation | None
 ) -> Array:
-    found = _nearby.waypoints(queries, [tables[name] for name in _SCENE_ROWS], stride)
+    found = _nearby.waypoints(queries, [tables[name] for name in _SCENE_ROWS], steps)
     rows = np.frombuffer(found, np.float32).reshape(len(queries), -1, OCCUPANCY_COLUMNS)
     if augmentation is not None and (frame := augmentation.frame) is not None:
         vectors = rows.reshape(*rows.shape[:2], -1, 2)[:, :, :6]  # centre, ahead and left, twice

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 from bevraster.datasets.av2.dataset import Argoverse2Dataset, Argoverse2Reader
 from bevraster.datasets.base import BaseDataset
+from bevraster.datasets.interaction.dataset import InteractionDataset, InteractionReader
 from bevraster.datasets.lyft.agents import AgentDataset
 from bevraster.datasets.lyft.ego import EgoDataset
 from bevraster.datasets.lyft.reader import LyftReader
+from bevraster.datasets.nuscenes.dataset import NuScenesDataset, NuScenesReader
 from bevraster.datasets.reader import Reader
+from bevraster.datasets.scenarionet.dataset import ScenarioNetDataset, ScenarioNetReader
 from bevraster.datasets.walk import walk
 from bevraster.datasets.waymo.dataset import WaymoDataset, WaymoReader
 
@@ -18,6 +21,8 @@ class FileFormat(NamedTuple):
     reader: type[Reader]
     open: Callable[..., BaseDataset]  # takes a config, a path, a rasterizer and keywords
     needs_root: bool = False
+    preset: str = "semantic"  # for when no config is named
+    has_splits: bool = False  # it takes `version` and `split`
 
 
 def _open_lyft(
@@ -32,6 +37,9 @@ FILE_FORMATS = (
     FileFormat(LyftReader, _open_lyft, needs_root=True),
     FileFormat(Argoverse2Reader, Argoverse2Dataset),
     FileFormat(WaymoReader, WaymoDataset),
+    FileFormat(ScenarioNetReader, ScenarioNetDataset),
+    FileFormat(InteractionReader, InteractionDataset),
+    FileFormat(NuScenesReader, NuScenesDataset, preset="nuscenes", has_splits=True),
 )
 
 

@@ -6,17 +6,19 @@ import numpy as np
 
 from bevraster.arrays import Array, runs, starts_of, take
 from bevraster.configs.config import Config
+from bevraster.datasets.strides import strides_of
 from bevraster.raster.views import to_heading
 from bevraster.scenes.tables import SceneTables, find_boxes
 
 
 @dataclass
 class Targets:
-    """The B agents that a batch is about, over T frames from the oldest to the last future one."""
+    """The B agents that a batch is about, over T steps from the oldest to the last future one."""
 
     places: Array
     starts: Array  # their scenes' rows of "starts"
     scenes: Array
+    strides: Array  # Bx1: the frames in a step
     frames: Array  # the current ones
     boxes: Array  # BxT
     present: Array  # BxT
@@ -31,7 +33,8 @@ class Targets:
 def gather_targets(tables: SceneTables, places: Array, cfg: Config, is_ego: bool) -> Targets:
     now, future = cfg.model_params.reach()
     starts, scenes = (take(tables[name], places["scene"]) for name in ("starts", "scenes"))
-    offsets = np.arange(-now, future + 1)
+    strides = strides_of(scenes, cfg.model_params.step_time)[:, None]
+    offsets = strides * np.arange(-now, future + 1)
     boxes, present = find_boxes(tables, starts, places["track"], places["frame"][:, None] + offsets)
     frames = take(tables["frames"], starts["frames"] + places["frame"])
     track_id = tables["tracks"]["id"][starts["tracks"] + places["track"]]
@@ -46,16 +49,18 @@ def gather_targets(tables: SceneTables, places: Array, cfg: Config, is_ego: bool
     shows_lights = not cfg.raster_params.disable_traffic_light_faces
     signals = (frames["signals"] + starts["signals"][:, None]) * shows_lights
     pose = yaw_rad.astype(np.float64), heading, extent_m
-    return Targets(places, starts, scenes, frames, boxes, present, now, track_id, *pose, signals)
+    return Targets(
+        places, starts, scenes, strides, frames, boxes, present, now, track_id, *pose, signals
+    )
 
 
 def gather_boxes(tables: SceneTables, targets: Targets, offsets: Array) -> tuple[Array, Array]:
-    """All boxes in the frames at these F offsets from each sample's, and their BxFx2 ranges.
+    """All boxes at these F offsets, in steps, from each sample's frame, and their BxFx2 ranges.
 
     A frame before the scene's first, or after its last, has none.
     """
     starts, places = targets.starts, targets.places
-    wanted = (starts["frames"] + places["frame"])[:, None] + offsets
+    wanted = (starts["frames"] + places["frame"])[:, None] + targets.strides * offsets
     scene_ends = tables["ends"]["frames"][places["scene"]]
     exists = (wanted >= starts["frames"][:, None]) & (wanted < scene_ends[:, None])
     spans = tables["frames"]["boxes"][wanted * exists].astype(np.int64)

@@ -1,5 +1,6 @@
 """Builds the parts of an index that are not in the cache yet, and opens them as one."""
 
+import math
 import multiprocessing
 import os
 import threading
@@ -41,8 +42,7 @@ def index(plan: Plan, skip_damaged: bool = False, workers: int = 1) -> MappedTab
             total=len(jobs),
             initial=len(outcomes),
             unit="part",
-            delay=0.5,
-            disable=len(jobs) == 1,
+            delay=0.5 if len(jobs) > 1 else math.inf,
         ) as progress:
             for i, outcome in _build(missing, workers):
                 outcomes[i] = outcome

@@ -28,14 +28,14 @@ SceneRows scene_of(const SceneRows& all, const Query& q) {
 }
 
 // Each sample's rows, padded with zeros to the most that any has.
-nb::bytearray waypoints(nb::handle queries_in, nb::list tables, int stride) {
+nb::bytearray waypoints(nb::handle queries_in, nb::list tables, int steps) {
   Arrays arrays;
   const auto queries = arrays.read<Query>(queries_in);
   const SceneRows all = read_scenes(arrays, tables);
   std::vector<std::vector<Waypoint>> found(queries.size);
   size_t most = 1;
   for (size_t i = 0; i < queries.size; ++i) {
-    find_waypoints(queries[i], scene_of(all, queries[i]), stride, found[i]);
+    find_waypoints(queries[i], scene_of(all, queries[i]), steps, found[i]);
     most = greater(most, found[i].size());
   }
   std::vector<Waypoint> padded(queries.size * most);
@@ -93,7 +93,7 @@ nb::dict describe() {
       BEV_FIELD(Query, mirror), BEV_FIELD(Query, turn), BEV_FIELD(Query, dropout),
       BEV_FIELD(Query, seed), BEV_FIELD(Query, frames), BEV_FIELD(Query, boxes),
       BEV_FIELD(Query, tracks), BEV_FIELD(Query, slots), BEV_FIELD(Query, signals),
-      BEV_FIELD(Query, frame), BEV_FIELD(Query, target);
+      BEV_FIELD(Query, frame), BEV_FIELD(Query, target), BEV_FIELD(Query, stride);
   BEV_SIZE(Frame);
   BEV_FIELD(Frame, timestamp), BEV_FIELD(Frame, boxes), BEV_FIELD(Frame, signals),
       BEV_FIELD(Frame, ego_yaw), BEV_FIELD(Frame, ego_z);

@@ -19,6 +19,7 @@ struct Query {
   Range frames, boxes, tracks, slots;  // the scene's rows
   Range signals;
   i64 frame, target;
+  i64 stride;  // the frames in a step
 };
 
 inline void to_agent(const Query& query, World p, float* to) {
@@ -58,11 +59,11 @@ struct Paths {
   float *positions, *yaws, *available;
   size_t steps;
 
-  // The entries are the frames from `first` on, going `direction`.
+  // The entries are the frames from `first` on, `stride` apart.
   void fill(size_t neighbour, const Query& query, const SceneRows& scene, const Track& track,
-            i64 first, int direction) const {
+            i64 first, i64 stride) const {
     for (size_t step = 0, at = neighbour * steps; step < steps; ++step, ++at) {
-      const AgentBox* box = scene.find(track, first + direction * i64(step));
+      const AgentBox* box = scene.find(track, first + stride * i64(step));
       if (!box) continue;
       to_agent(query, box->xy, positions + 2 * at);
       double yaw = query.mirror * (box->yaw - query.yaw) + query.turn;
@@ -94,8 +95,8 @@ struct Neighbours {
     for (size_t i = 0, at = sample * most; i < found.size(); ++i, ++at) {
       const AgentBox& box = *found[i].second;
       const Track& track = scene.tracks[box.track];
-      history.fill(at, query, scene, track, query.frame, -1);
-      future.fill(at, query, scene, track, query.frame + 1, 1);
+      history.fill(at, query, scene, track, query.frame, -query.stride);
+      future.fill(at, query, scene, track, query.frame + query.stride, query.stride);
       std::copy_n(box.extent, 3, extents + 3 * at);
       classes[at] = box.label, ids[at] = track.id;
     }
@@ -161,6 +162,7 @@ struct Polylines {
     };
     found.clear();
     map.search(elements, is_near, [&](const Feature& feature) {
+      if (feature.elements & INSIDE) return;
       const Line line(map, feature);
       for (size_t first = 0; !first || first + 1 < line.size(); first += length - 1) {
         double least = INFINITY;

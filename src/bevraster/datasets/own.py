@@ -1,6 +1,5 @@
 """SceneDataset: samples of the user's own scenes."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Unpack
 
@@ -15,6 +14,7 @@ from bevraster.datasets.choice import Choice, Classes, Frames
 from bevraster.datasets.index import SharedMaps
 from bevraster.datasets.reader import Reader
 from bevraster.datasets.selection import Selection
+from bevraster.datasets.strides import check_step
 from bevraster.raster.renderer import Renderer
 from bevraster.scenes.scene import Scene
 from bevraster.scenes.tables import PLACE
@@ -69,11 +69,7 @@ class SceneDataset(BaseDataset):
         for number, scene in enumerate(scenes):
             if not isinstance(scene, Scene):
                 raise TypeError(f"scenes[{number}] must be a Scene, not {type(scene).__name__}")
-            if not math.isclose(scene.step_time_s, step_time, rel_tol=0.02):
-                raise ValueError(
-                    f"scenes[{number}] has step_time_s={scene.step_time_s}, but the config's "
-                    f"step_time is {step_time}; make them equal"
-                )
+            check_step(f"scenes[{number}], by its step_time_s,", scene.step_time_s, step_time)
             if choice.is_ego and scene.ego is None:
                 raise ValueError(f'tracks="ego" needs an ego, and scenes[{number}] has none')
             tables = scene.to_tables()

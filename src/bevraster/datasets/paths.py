@@ -82,6 +82,7 @@ class _Search:
         self._remarks: list[str] = []
         self._seen: set[tuple[int, int]] = set()
         self._links: set[str] = set()
+        self._parents: set[str] = set()
         self._by_folder: dict[str, dict[str, Files]] = {}
 
     def run(self, paths: dict[str, list[str] | None]) -> dict[str, Array]:
@@ -111,7 +112,9 @@ class _Search:
     def _named(self, path: str) -> list[Files]:
         if Path(path).is_dir():
             return self._below(path)
-        self._watched.append(str(Path(path).parent))
+        if (parent := str(Path(path).parent)) not in self._parents:
+            self._parents.add(parent)
+            self._watched += [parent, *self._reader.looks_at(parent)]
         return [self._reader.source_of(path)]
 
     def _matched(self, matches: list[str]) -> list[Files]:
@@ -133,7 +136,7 @@ class _Search:
         sources = []
         for folder in walk(root, self._seen):
             sources += self._sources_in(folder, self._remarks)
-        return sorted(sources, key=lambda source: _by_parts(source[0]))
+        return sorted(set(sources), key=lambda source: _by_parts(source[0]))
 
     def _sources_in(self, folder: Folder, remarks: list[str]) -> list[Files]:
         self._watched.append(folder.path)
@@ -156,7 +159,8 @@ class _Search:
         if copies:
             folder = folder._replace(files=[name for name in folder.files if name not in copies])
         sources = self._reader.sources_in(folder, remarks)
-        return [tuple(start + name for name in source) for source in sources]
+        self._watched += self._reader.looks_at(folder.path) if folder.files else []
+        return [tuple(start * (name[0] != os.sep) + name for name in one) for one in sources]
 
     def _drop_links_to_others(self, sources: dict[str, Files]) -> None:
         """Such as `latest.tfrecord`, beside the file that it stands for."""

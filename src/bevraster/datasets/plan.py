@@ -40,6 +40,7 @@ def plan_files(reader: FileReader, path: Paths) -> Plan:
     parts = []
     for first, end in _cut(digests[firsts], reader.sources_in_a_part):
         content = digests[runs(firsts[first:end], counts[first:end])].tobytes()
+        content += "".join(map(reader.name_of, sources[first:end])).encode(errors="replace")
         parts.append(PartPlan(hashlib.sha256(content).hexdigest(), sources[first:end]))
     return Plan(reader, name, parts, [errors[place] for place in sorted(errors)])
 

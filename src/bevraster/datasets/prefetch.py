@@ -9,8 +9,10 @@ from bevraster.datasets.cache.mapped import MappedTables
 from bevraster.scenes.tables import SceneTables
 
 
-def prefetch_batch(tables: MappedTables, places: Array, back: int, ahead: int, draws: bool) -> None:
-    """`back` and `ahead` are in frames. A map's points are left until a sample sees them."""
+def prefetch_batch(
+    tables: MappedTables, places: Array, back: Array, ahead: Array, draws: bool
+) -> None:
+    """`back` and `ahead` are each sample's, in frames. A map's points wait until they are seen."""
     starts, ends = (take(tables[name], places["scene"]) for name in ("starts", "ends"))
     now = starts["frames"] + places["frame"]
     first = np.maximum(now - back, starts["frames"])

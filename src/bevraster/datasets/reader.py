@@ -22,6 +22,8 @@ class Reader(ABC):
     # For each choice of `tracks=` besides "all" and "ego", the roles of which a track needs one.
     # The first is the benchmark's.
     roles: ClassVar[dict[str, int]] = {}
+    step_s: ClassVar[float] = 0  # between frames, if all its scenes have the same and are strided
+    on_cut_maps: ClassVar[str] = ""  # what to say of scenes with `map_is_cut`
 
     @classmethod
     @abstractmethod
@@ -46,7 +48,6 @@ class FileReader(Reader):
 
     pattern: ClassVar[str]  # of their names
     sources_in_a_part: ClassVar[int] = 1  # about
-    on_cut_maps: ClassVar[str] = ""  # what to say of scenes with `map_is_cut`
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -54,7 +55,15 @@ class FileReader(Reader):
 
     @abstractmethod
     def sources_in(self, folder: Folder, remarks: list[str]) -> list[Files]:
-        """By their names alone. It adds a remark on each thing that is lacking, or left out."""
+        """Names in it, or whole paths. It adds a remark on each thing lacking, or left out."""
+
+    def looks_at(self, folder: str) -> list[str]:
+        """The other files and folders that this one's sources depend on."""
+        return []
+
+    def name_of(self, source: Files) -> str:
+        """What its scenes take from its path, and not from its bytes."""
+        return ""
 
     def source_of(self, file: str) -> Files:
         """For a file that the user has named, whatever its name is."""

@@ -1,15 +1,18 @@
 """A dataset of any format whose scenes bring their own maps."""
 
+from collections.abc import Callable
 from typing import Unpack
+
+import numpy as np
 
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import BaseDataset, Options
 from bevraster.datasets.choice import Choice
 from bevraster.datasets.index import index
-from bevraster.datasets.paths import Paths
-from bevraster.datasets.plan import plan_files
-from bevraster.datasets.reader import FileReader
+from bevraster.datasets.plan import Plan
+from bevraster.datasets.reader import Reader
 from bevraster.datasets.selection import select
+from bevraster.datasets.strides import check_step
 from bevraster.messages import warn
 from bevraster.raster.renderer import Renderer
 from bevraster.scenes.tables import rows_of_scene
@@ -19,8 +22,8 @@ class ScenarioDataset(BaseDataset):
     def __init__(
         self,
         cfg: ConfigLike,
-        reader: FileReader,
-        path: Paths,
+        reader: Reader,
+        plan: Callable[[], Plan],
         rasterizer: Renderer | None,
         choice: Choice,
         skip_damaged: bool,
@@ -32,7 +35,14 @@ class ScenarioDataset(BaseDataset):
                 f"map_type or layers ask for satellite imagery; {reader.format} has none"
             )
         self._is_ego = choice.is_ego
-        tables = self.scene_tables = index(plan_files(reader, path), skip_damaged)
+        step_time = self._config.model_params.step_time
+        if reader.step_s:  # without waiting for the index
+            check_step(reader.description, reader.step_s, step_time)
+        tables = self.scene_tables = index(plan(), skip_damaged)
+        for step_s, scene in zip(*np.unique(tables["scenes"]["step_s"], True), strict=True):
+            if step_s:
+                name = tables["scenes"]["name"][scene].tobytes().rstrip(b"\0")
+                check_step(f"the scene {name.decode(errors='replace')!r}", step_s, step_time)
         self._selection = select(
             tables,
             choice.key,

@@ -38,9 +38,10 @@ inline bool may_be_on_grid(const Query& query, const AgentBox& box) {
          std::isfinite(box.yaw);
 }
 
-// Waypoints are `stride` frames apart.
-inline void find_waypoints(const Query& query, const SceneRows& scene, int stride,
+// Waypoints are this many `steps` apart.
+inline void find_waypoints(const Query& query, const SceneRows& scene, int steps,
                            std::vector<Waypoint>& rows) {
+  const i64 stride = steps * query.stride;
   for (size_t number = 0; number < scene.tracks.size; ++number) {
     const bool is_target = i64(number) == query.target;
     if (!is_target && is_dropped(query.dropout, query.seed, u16(number))) continue;
@@ -49,7 +50,8 @@ inline void find_waypoints(const Query& query, const SceneRows& scene, int strid
       return box && (box->flags & (is_target ? AS_TARGET : AS_OTHER)) ? box : nullptr;
     };
     bool is_observed = false;
-    for (int back = 0; back <= stride && !is_observed; ++back) is_observed = find(-back);
+    for (i64 back = 0; back <= stride && !is_observed; back += query.stride)
+      is_observed = find(-back);
     for (int step = 0; step <= WAYPOINTS; ++step) {
       const AgentBox* const box = find(i64(step) * stride);
       if (!box || box->label == CLASSES - 1 || !may_be_on_grid(query, *box)) continue;

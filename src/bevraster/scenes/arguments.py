@@ -13,9 +13,11 @@ FARTHEST_M = 1e9
 LIGHT_NAMES = {light.name.lower(): int(light) for light in Light}
 CLASS_NAMES = {
     **{label.name.lower(): int(label) for label in Label},
-    **dict.fromkeys(("car", "truck", "bus", "van"), int(Label.VEHICLE)),
-    **dict.fromkeys(("bicycle", "bike", "motorcycle", "motorcyclist"), int(Label.CYCLIST)),
-    "person": int(Label.PEDESTRIAN),
+    **dict.fromkeys(("car", "truck", "bus", "van", "truck_bus", "trailer"), int(Label.VEHICLE)),
+    **dict.fromkeys(
+        ("bicycle", "bike", "motorcycle", "motorcyclist", "tricycle"), int(Label.CYCLIST)
+    ),
+    **dict.fromkeys(("person", "pedestrian/bicycle"), int(Label.PEDESTRIAN)),
 }
 
 

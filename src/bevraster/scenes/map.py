@@ -1,14 +1,16 @@
 """Map: a road network, from the user's own lines or out of a dataset."""
 
 import functools
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bevraster.arrays import Array
-from bevraster.scenes import lanes, roads
+from bevraster.scenes import lanelets, lanes, osm, roads
 from bevraster.scenes.arguments import read_codes, read_lines
 from bevraster.scenes.map_tables import MAP_TABLES, Element, Lines, MapBuilder
 
@@ -87,6 +89,16 @@ class Map:
         self.format: int | None = None  # of the dataset that it came out of
 
     @classmethod
+    def from_lanelet2(cls, path: str | os.PathLike[str], origin: ArrayLike = (0, 0)) -> "Map":
+        """Reads an .osm file. `origin` is the latitude and longitude that become (0, 0), in UTM."""
+        file = Path(path).expanduser()
+        elements = lanelets.to_elements(osm.read(file, origin))
+        try:
+            return cls(**elements)
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from error
+
+    @classmethod
     def from_tables(cls, tables: Mapping[str, Array], format: int) -> "Map":
         made = cls.__new__(cls)
         made.tables, made.format = {name: tables[name] for name in MAP_TABLES}, format
@@ -143,10 +155,11 @@ def _from_tables(tables: Mapping[str, Array]) -> dict[str, Any]:
     """What only describes a lane, such as its outline, is left to that lane."""
     features, points = tables["features"], tables["points"]["xy"]
     parts: dict[str, Any] = {"centre_line": [], **lanes.from_tables(tables)}
-    is_apart = features["elements"] & int(Element.LANE | Element.LANE_OUTLINE | Element.RIM) == 0
+    is_apart = features["elements"] & int(Element.LANE | Element.LANE_OUTLINE) == 0
     for name, element in (_LINES | _AREAS).items():
         chosen = lanes.in_order(features[is_apart], element)
         rows = features[is_apart][chosen]
+        rows = rows[rows["elements"] & int(Element.RIM) == 0] if name in _AREAS else rows
         parts[name] = []
         for first, count, elements in rows[["first", "count", "elements"]].tolist():
             line = points[first : first + count]

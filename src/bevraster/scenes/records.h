@@ -12,7 +12,7 @@ struct Extent {
   double left, bottom, right, top;
 };
 
-enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, CLASS_KNOWN = 4, UNKNOWN = 8 };
+enum BoxFlag { AS_OTHER = 1, AS_TARGET = 2, CLASS_KNOWN = 4, UNKNOWN = 8, UNLISTED = 16 };
 constexpr int CLASSES = 4;
 
 struct AgentBox {
@@ -31,7 +31,7 @@ BEV_FN bool is_dropped(double dropout, u64 seed, u16 track) {
   return double(i64(hash >> 11)) * 0x1p-53 < dropout;
 }
 
-enum Element { LANE = 1, CLOSED = 1 << 28, JOINS = 1 << 29 };
+enum Element { LANE = 1, INSIDE = 1 << 26, CLOSED = 1 << 28, JOINS = 1 << 29 };
 constexpr int LIGHTS = 4;
 
 struct Feature {

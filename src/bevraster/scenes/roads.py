@@ -9,6 +9,7 @@ BOUNDARY_POINTS = 20
 LANE_WIDTH_M = 3.7  # for a lane of which only the centre is known
 # Points are often about 0.5 m apart, and a piece of such a lane resamples to steps of 2 m at most.
 LANE_PIECE_SEGMENTS = 76
+LINE_PIECE_SEGMENTS = 32
 MARKER_RADIUS_M = 1.0
 # Every format's lane markings are mapped to the divider types of docs/layers.md.
 FIRST_PAINTED_DIVIDER, FIRST_CURB, CURB = 2, 10, 12

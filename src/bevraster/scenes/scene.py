@@ -136,12 +136,13 @@ class Scene:
         """From one scene's rows of an index. It keeps them, since they say more than its arrays."""
         made, row, tracks = cls.__new__(cls), tables["scenes"][0], tables["tracks"]
         steps_s = np.diff(tables["frames"]["timestamp"]) * 1e-9
+        measured_s = float(f"{np.median(steps_s):.3g}") if len(steps_s) else 0.1
         name_bytes = tracks["name"][0, 0] if len(tracks) else None
         vars(made).update(
             _own_tables=dict(tables),
             map=map,
             ego=None if row["ego"] == ABSENT else int(row["ego"]),
-            step_time_s=float(f"{np.median(steps_s):.3g}") if len(steps_s) else 0.1,
+            step_time_s=float(row["step_s"]) or measured_s,
             name=tables["text"][:name_bytes].tobytes().decode(errors="replace"),
         )
         return made
@@ -175,7 +176,9 @@ class Scene:
             tables = self._from_arrays()
             map_tables = road.tables if self.lights is None else road.tables_with_lights
         tables = {name: tables[name] for name in SCENE_TABLES}
-        return tables | {"scenes": tables["scenes"].copy()} | {n: map_tables[n] for n in MAP_TABLES}
+        tables["scenes"] = tables["scenes"].copy()
+        tables["scenes"]["step_s"] = self.step_time_s
+        return tables | {name: map_tables[name] for name in MAP_TABLES}
 
     def _from_arrays(self) -> dict[str, Array]:
         frames, agents = self.valid.shape

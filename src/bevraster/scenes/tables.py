@@ -1,12 +1,12 @@
 """The tables that every format is turned into. Offsets count from the start of their scene."""
 
-import zlib
+import hashlib
 from collections.abc import Mapping, Sequence
 from enum import IntEnum, IntFlag
 
 import numpy as np
 
-from bevraster.arrays import Array, starts_of, take
+from bevraster.arrays import Array, ranges_of, starts_of, take
 
 BOX = np.dtype(
     [
@@ -28,6 +28,7 @@ SCENE = np.dtype(
         ("ego_extent", "f8", 3),  # with `ego_yaw`, if the source is finer than a box; or else NaN
         ("map", "u4"),  # the scene whose rows of the map tables are this one's map too
         ("format", "u4"),  # of that map, which decides the strokes that draw it
+        ("step_s", "f8"),  # between frames; 0 in formats that are read frame by frame regardless
         ("map_is_cut", "i8"),  # 1 if the source may have had no room for all of it
         ("first_row", "i8"),  # in the source's agents, in formats that have such an array
     ]
@@ -81,6 +82,7 @@ class BoxFlag(IntFlag):
     AS_TARGET = 2  # drawn in its own
     CLASS_KNOWN = 4  # so a layer's `sizes` apply
     UNKNOWN = 8  # drawn, in either role, by a layer that names the class `other`
+    UNLISTED = 16  # its track is on a list of the benchmark's, but not in this frame
 
 
 def to_centimetres_per_second(velocity_mps: Array) -> Array:
@@ -90,7 +92,15 @@ def to_centimetres_per_second(velocity_mps: Array) -> Array:
 def number_of_track(name: str) -> int:
     """The id of a track that has a name: its digits, or else a hash."""
     is_number = name.isascii() and name.isdigit() and len(name) < 19
-    return int(name) if is_number else 1 << 62 | zlib.crc32(name.encode())
+    if is_number:
+        return int(name)
+    digest = hashlib.blake2b(name.encode(errors="replace"), digest_size=7).digest()
+    return 1 << 62 | int.from_bytes(digest)
+
+
+def spans_of(owners: Array, frames: int) -> Array:
+    """Each frame's first and end row, of rows whose frames are these, in order."""
+    return ranges_of(np.searchsorted(owners, np.arange(frames + 1)))
 
 
 def make_scene(
@@ -113,9 +123,9 @@ def make_scene(
     scene["name"][0, : len(texts[0])] = list(texts[0][:NAME_BYTES])
     frames = np.zeros(len(timestamps_ns), FRAME)
     frames["timestamp"] = timestamps_ns
-    for field, owners in (("boxes", box_frames), ("signals", signal_frames)):
-        starts = np.searchsorted(owners, np.arange(len(frames) + 1))
-        frames[field][:, 0], frames[field][:, 1] = starts[:-1], starts[1:]
+    frames["boxes"], frames["signals"] = (
+        spans_of(f, len(frames)) for f in (box_frames, signal_frames)
+    )
     positions = np.arange(len(boxes)) - frames["boxes"][box_frames, 0]
     if max(len(track_ids), positions.max(initial=0)) >= ABSENT:
         raise ValueError(f"a scene may have at most {ABSENT - 1} tracks")

@@ -23,7 +23,10 @@ raster_params:
           ]
           light_colors: &lights {green: [0, 255, 0], yellow: [255, 211, 0], red: [255, 0, 0]}
         # Other maps have no road graph, so their nearest elements stand in for it.
-        - {element: road_line, style: thin, color: [77, 0, 0], datasets: &others [lyft, av2, own]}
+        - element: road_line
+          style: thin
+          color: [77, 0, 0]
+          datasets: &others [lyft, av2, own, interaction]
         - {element: road_edge, style: thin, color: [191, 0, 0], datasets: *others}
         - {element: centre_line, style: thin, color: [26, 0, 0], light_colors: *lights, datasets: *others}
         - {element: crosswalk, style: thin, color: [229, 0, 0], datasets: *others}

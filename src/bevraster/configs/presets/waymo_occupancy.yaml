@@ -15,7 +15,7 @@ raster_params:
     - type: map
       draw:
         - {element: road_graph, style: thin}
-        - {element: centre_line, style: thin, datasets: &others [lyft, av2, own]}
+        - {element: centre_line, style: thin, datasets: &others [lyft, av2, own, interaction]}
         - {element: road_edge, style: thin, datasets: *others}
     - &boxes
       type: agents

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, Unpack
 
@@ -12,6 +13,7 @@ from bevraster.datasets.base import Options
 from bevraster.datasets.cache.parts import Rows
 from bevraster.datasets.choice import Choice, Classes, Frames
 from bevraster.datasets.paths import Paths
+from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader, Files
 from bevraster.datasets.scenarios import ScenarioDataset
 from bevraster.datasets.walk import Folder, look_into
@@ -89,5 +91,9 @@ class Argoverse2Dataset(ScenarioDataset):
         skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        choice = Choice(tracks, classes, frames, Argoverse2Reader.roles)
-        super().__init__(cfg, Argoverse2Reader(), path, rasterizer, choice, skip_damaged, **options)
+        reader = Argoverse2Reader()
+        plan, choice = (
+            partial(plan_files, reader, path),
+            Choice(tracks, classes, frames, reader.roles),
+        )
+        super().__init__(cfg, reader, plan, rasterizer, choice, skip_damaged, **options)

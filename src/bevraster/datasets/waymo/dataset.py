@@ -1,6 +1,7 @@
 """WaymoDataset, and its reader."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Unpack
 
@@ -11,7 +12,9 @@ from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import Options
 from bevraster.datasets.cache.parts import Rows
 from bevraster.datasets.choice import Choice, Classes, Frames
+from bevraster.datasets.converted import OF_INTEREST, TO_PREDICT
 from bevraster.datasets.paths import Paths
+from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader, Files
 from bevraster.datasets.scenarios import ScenarioDataset
 from bevraster.datasets.walk import Folder
@@ -20,7 +23,6 @@ from bevraster.datasets.waymo.example import read_example
 from bevraster.datasets.waymo.scenario import read_scenario
 from bevraster.datasets.waymo.schema import MESSAGES
 from bevraster.datasets.waymo.tfrecord import Record, list_records, read_record
-from bevraster.datasets.waymo.tracks import OF_INTEREST, TO_PREDICT
 from bevraster.raster.renderer import Renderer
 
 
@@ -94,5 +96,9 @@ class WaymoDataset(ScenarioDataset):
         skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        choice = Choice(tracks, classes, frames, WaymoReader.roles)
-        super().__init__(cfg, WaymoReader(), path, rasterizer, choice, skip_damaged, **options)
+        reader = WaymoReader()
+        plan, choice = (
+            partial(plan_files, reader, path),
+            Choice(tracks, classes, frames, reader.roles),
+        )
+        super().__init__(cfg, reader, plan, rasterizer, choice, skip_damaged, **options)

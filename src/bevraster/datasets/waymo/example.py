@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from bevraster.arrays import Array
-from bevraster.datasets.waymo import road_graph
-from bevraster.datasets.waymo.road_graph import RoadGraph
-from bevraster.datasets.waymo.tracks import OF_INTEREST, STEP_S, TO_PREDICT, Tracks, to_scene
+from bevraster.datasets import road_graph
+from bevraster.datasets.converted import OF_INTEREST, TO_PREDICT
+from bevraster.datasets.road_graph import RoadGraph
+from bevraster.datasets.waymo.tracks import STEP_S, Tracks, to_scene
 from bevraster.scenes.map_tables import Lines
 
 _SPANS = ("past", "current", "future")

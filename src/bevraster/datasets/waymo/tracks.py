@@ -14,7 +14,6 @@ from bevraster.scenes.tables import (
     to_centimetres_per_second,
 )
 
-TO_PREDICT, OF_INTEREST = 1, 2  # a track's roles
 STEP_S = 0.1
 _LABELS = {1: Label.VEHICLE, 2: Label.PEDESTRIAN, 3: Label.CYCLIST}
 

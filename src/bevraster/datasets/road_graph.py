@@ -1,4 +1,4 @@
-"""Turns a road graph and its signal states, from either kind of Waymo record, into our tables."""
+"""Turns a road graph, whose lanes are centre lines, into our tables. Its numbers are Waymo's."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from bevraster.scenes.lanes import signal_of
 from bevraster.scenes.map_tables import CONTROL, Element, LaneType, Light, Lines, MapBuilder
 
 BIKE_LANE_WIDTH_M = 1.8
-_LINE_PIECE_SEGMENTS = 32
+_WIDTHS_M = (1, 8)  # the least and most that a polygon can make a lane
 
 
 class Kind(IntEnum):
@@ -25,6 +25,7 @@ class Kind(IntEnum):
     CROSSWALK = 18
     SPEED_BUMP = 19
     DRIVEWAY = 20
+    WALKWAY = 21  # not Waymo's
 
 
 # By type.
@@ -34,7 +35,7 @@ _ELEMENTS[Kind.ROAD_LINE : Kind.ROAD_EDGE] = Element.ROAD_LINE
 _DIVIDERS[Kind.ROAD_LINE : Kind.ROAD_EDGE] = 0, 5, 3, 7, 4, 4, 2, 6, 8
 _ELEMENTS[Kind.ROAD_EDGE : Kind.STOP_SIGN] = Element.ROAD_EDGE
 _DIVIDERS[Kind.ROAD_EDGE : Kind.STOP_SIGN] = roads.CURB
-for _kind in (Kind.CROSSWALK, Kind.SPEED_BUMP, Kind.DRIVEWAY):
+for _kind in (Kind.CROSSWALK, Kind.SPEED_BUMP, Kind.DRIVEWAY, Kind.WALKWAY):
     _ELEMENTS[_kind] = Element[_kind.name] | Element.CLOSED
 # By a lane's state: none, or an arrow, a round light or a flashing one.
 _LIGHTS = np.array([Light.NONE, *[Light.RED, Light.YELLOW, Light.GREEN] * 3])[:9]
@@ -45,6 +46,7 @@ class RoadGraph(NamedTuple):
     ids: Array
     types: Array
     lines: Lines
+    areas_m2: Array | int = 0  # of lanes that have a polygon, which gives their width
 
 
 def to_signals(lanes: Array, states: Array, frames: Array) -> tuple[Array, Array]:
@@ -53,15 +55,29 @@ def to_signals(lanes: Array, states: Array, frames: Array) -> tuple[Array, Array
     return signal_of(lanes[is_lit], _LIGHTS[states[is_lit]]), frames[is_lit]
 
 
+def area_of(polygon: Array) -> float:
+    x, y = (polygon - polygon[:1]).T
+    return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
+
+
 def to_tables(graph: RoadGraph, signals: Array) -> dict[str, Array]:
+    add(builder := MapBuilder(), graph, signals, Element.DRIVABLE_AREA)
+    return builder.build()
+
+
+def add(builder: MapBuilder, graph: RoadGraph, signals: Array, lanes_also: int) -> None:
     types = np.where((graph.types >= 0) & (graph.types < TYPES), graph.types, TYPES - 1)
-    builder, is_lane = MapBuilder(), _ELEMENTS[types] == Element.LANE_CENTRE
-    lanes, owner = _add_lanes(builder, graph.lines.select(is_lane), types[is_lane])
+    is_lane = _ELEMENTS[types] == Element.LANE_CENTRE
+    centres, areas_m2 = graph.lines.select(is_lane), (graph.areas_m2 * is_lane)[is_lane]
+    lanes, owner = _add_lanes(
+        builder, centres, _widths(centres, types[is_lane], areas_m2), lanes_also
+    )
+    lanes["type"] = types[is_lane][owner]
     builder.control(*_controls(graph.ids[is_lane][owner], signals), lanes)
 
     # An area stays whole, and a lane's line is cut where the lane is.
     is_area = _ELEMENTS[types] & int(Element.CLOSED) > 0
-    most = np.where(is_lane, roads.LANE_PIECE_SEGMENTS, _LINE_PIECE_SEGMENTS)
+    most = np.where(is_lane, roads.LANE_PIECE_SEGMENTS, roads.LINE_PIECE_SEGMENTS)
     owner, points, counts = roads.cut(graph.lines.counts, np.where(is_area, 1 << 40, most))
     pieces, its = Lines(graph.lines.points[points], counts), types[owner]
     features = builder.add(_ELEMENTS[its] | int(Element.ROAD_GRAPH), pieces, _DIVIDERS[its])
@@ -70,12 +86,20 @@ def to_tables(graph: RoadGraph, signals: Array) -> dict[str, Array]:
         features[field][is_lane[owner]] = lanes[field]
     signs = starts_of(graph.lines.counts)[:-1][types == Kind.STOP_SIGN]
     roads.add_markers(builder, Element.STOP_SIGN, graph.lines.points[signs])
-    return builder.build()
 
 
-def _add_lanes(builder: MapBuilder, centres: Lines, types: Array) -> tuple[Array, Array]:
+def _widths(centres: Lines, types: Array, areas_m2: Array) -> Array:
+    usual_m = np.where(types == LaneType.BIKE, BIKE_LANE_WIDTH_M, roads.LANE_WIDTH_M)
+    along = np.append(0, np.hypot(*np.diff(centres.points, axis=0).T).cumsum())
+    starts = starts_of(centres.counts)
+    lengths_m = along[starts[1:] - 1] - along[starts[:-1]]
+    return np.where(areas_m2 > 0, (areas_m2 / lengths_m.clip(0.1)).clip(*_WIDTHS_M), usual_m)
+
+
+def _add_lanes(
+    builder: MapBuilder, centres: Lines, widths_m: Array, also: int
+) -> tuple[Array, Array]:
     """Long ones are in pieces. Returns the pieces' records, and the lane of each."""
-    widths_m = np.where(types == LaneType.BIKE, BIKE_LANE_WIDTH_M, roads.LANE_WIDTH_M)
     left = roads.leftwards(centres, widths_m)
     owner, points, counts = roads.cut(centres.counts, roads.LANE_PIECE_SEGMENTS)
     sides = Lines(
@@ -83,10 +107,9 @@ def _add_lanes(builder: MapBuilder, centres: Lines, types: Array) -> tuple[Array
         np.tile(counts, 2),
     )
     left_then_right = np.arange(2 * len(counts)).reshape(2, -1).T.ravel()
-    also = Element.DRIVABLE_AREA | Element.LANE_OUTLINE
-    lanes = roads.add_lanes(builder, sides.select(left_then_right), also)
-    lanes["type"] = types[owner]
-    return lanes, owner
+    return roads.add_lanes(
+        builder, sides.select(left_then_right), also | Element.LANE_OUTLINE
+    ), owner
 
 
 def _controls(lane_ids: Array, signals: Array) -> tuple[Array, Array]:

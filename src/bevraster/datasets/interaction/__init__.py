@@ -1,0 +1,1 @@
+"""The INTERACTION dataset: its recordings, and its challenge's cases."""

@@ -1,0 +1,1 @@
+"""nuScenes, from its own tables and map expansion, with no devkit."""

@@ -1,0 +1,148 @@
+"""Reads the JSON tables, keeping only what some scenes need of them."""
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+NAMES = (
+    *("scene", "log", "sample", "sample_annotation", "instance", "category"),
+    *("sensor", "calibrated_sensor", "sample_data", "ego_pose"),
+)
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blames this file for what goes wrong."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise FileNotFoundError(f"{path} is missing") from None
+    except KeyError as error:
+        raise ValueError(f"{path} lacks, or refers to what is not there: {error}") from error
+    except (
+        AttributeError,
+        IndexError,
+        OverflowError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ValueError(f"{path} is cut short or malformed: {error}") from error
+
+
+def _read(folder: Path, name: str, keep: Callable[[dict[str, Any]], Any]) -> list[Any]:
+    """What `keep` makes of each record, unless that is None. The largest tables are gigabytes."""
+    with reading(path := folder / f"{name}.json"):
+        records = json.loads(path.read_text("utf-8-sig"), object_hook=lambda one: (keep(one),))
+        return [one for (one,) in records if one is not None]
+
+
+class SceneHead(NamedTuple):
+    token: str
+    name: str
+    location: str
+
+
+class Pose(NamedTuple):
+    x: float
+    y: float
+    rotation: tuple[float, ...]  # w, x, y, z
+
+
+class Annotation(NamedTuple):
+    instance: str
+    category: str
+    pose: Pose
+    size: tuple[float, float, float]  # length, width, height
+
+
+class Keyframe(NamedTuple):
+    time_us: int
+    token: str
+    ego: Pose
+    annotations: list[Annotation]
+
+
+def read_scenes(folder: Path) -> list[SceneHead]:
+    places = dict(_read(folder, "log", lambda log: (str(log["token"]), str(log["location"]))))
+    return _read(
+        folder,
+        "scene",
+        lambda s: SceneHead(str(s["token"]), str(s["name"]), places[s["log_token"]]),
+    )
+
+
+def read_keyframes(folder: Path, scenes: set[str]) -> dict[str, list[Keyframe]]:
+    """Oldest first, by the tokens of these scenes."""
+
+    def sample(one: dict[str, Any]) -> tuple[int, str, str] | None:
+        row = int(one["timestamp"]), str(one["token"]), one["scene_token"]
+        if not 0 <= row[0] < 2**53:
+            raise ValueError(f"a timestamp is {row[0]}")
+        return row if row[2] in scenes else None
+
+    samples = sorted(_read(folder, "sample", sample))
+    wanted = {token for _, token, _ in samples}
+    annotations, egos = _read_annotations(folder, wanted), _read_egos(folder, wanted)
+    keyframes = defaultdict(list)
+    for time_us, token, scene in samples:
+        keyframes[scene].append(Keyframe(time_us, token, egos[token], annotations[token]))
+    return keyframes
+
+
+def _pose(record: dict[str, Any]) -> Pose:
+    (x, y, _), (w, i, j, k) = _numbers(record, "translation"), _numbers(record, "rotation")
+    return Pose(x, y, (w, i, j, k))
+
+
+def _numbers(record: dict[str, Any], key: str) -> list[float]:
+    numbers = [float(one) for one in record[key]]
+    if not all(abs(number) < 1e7 for number in numbers):
+        raise ValueError(f"{record['token']} has the {key} {numbers}")
+    return numbers
+
+
+def _read_annotations(folder: Path, samples: set[str]) -> dict[str, list[Annotation]]:
+    names = dict(_read(folder, "category", lambda one: (str(one["token"]), str(one["name"]))))
+    kinds = dict(_read(folder, "instance", lambda i: (str(i["token"]), names[i["category_token"]])))
+    found = defaultdict(list)
+
+    def keep(one: dict[str, Any]) -> None:
+        if one["sample_token"] in samples:
+            instance, (width, length, height) = (
+                one["instance_token"],
+                map(abs, _numbers(one, "size")),
+            )
+            box = Annotation(instance, kinds[instance], _pose(one), (length, width, height))
+            found[one["sample_token"]].append(box)
+
+    _read(folder, "sample_annotation", keep)
+    return found
+
+
+def _read_egos(folder: Path, samples: set[str]) -> dict[str, Pose]:
+    """The pose at each sample's LIDAR_TOP keyframe."""
+
+    def those(name: str, test: Callable[[dict[str, Any]], bool]) -> set[str]:
+        return set(_read(folder, name, lambda one: str(one["token"]) if test(one) else None))
+
+    sensors = those("sensor", lambda one: one["channel"] == "LIDAR_TOP")
+    lidars = those("calibrated_sensor", lambda one: one["sensor_token"] in sensors)
+
+    def sweep(one: dict[str, Any]) -> tuple[str, str] | None:
+        is_lidars = one["is_key_frame"] and one["calibrated_sensor_token"] in lidars
+        return (str(one["sample_token"]), str(one["ego_pose_token"])) if is_lidars else None
+
+    tokens = dict(_read(folder, "sample_data", sweep))
+    with reading(folder / "sample_data.json"):
+        wanted = {tokens[sample] for sample in samples}
+    poses = dict(
+        _read(
+            folder, "ego_pose", lambda p: (p["token"], _pose(p)) if p["token"] in wanted else None
+        )
+    )
+    with reading(folder / "ego_pose.json"):
+        return {sample: poses[tokens[sample]] for sample in samples}

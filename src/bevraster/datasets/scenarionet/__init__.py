@@ -1,0 +1,1 @@
+"""ScenarioNet, in which people hold nuScenes, nuPlan, Waymo and Argoverse 2 alike."""
