@@ -88,7 +88,12 @@ def _make_map(blocks: int) -> dict[str, Any]:
             middle = city.add("line", node_tokens=city.nodes(surface[2:]))
             city.add("road_divider" if way.real else "lane_divider", line_token=middle)
     about = {"version": "1.3", "canvas_edge": [9999, 9999], "connectivity": {}}
-    return {name: [] for name in _OTHER_LAYERS.split()} | dict(city) | about | {"arcline_path_3": paths}
+    return (
+        {name: [] for name in _OTHER_LAYERS.split()}
+        | dict(city)
+        | about
+        | {"arcline_path_3": paths}
+    )
 
 
 def _pose(place: complex, yaw: float) -> dict[str, Any]:

@@ -171,3 +171,10 @@ def waymo(tmp_path_factory):
     write_tfrecord(folder / "a.tfrecord-00000-of-00002", [waymo_scenario(1), waymo_scenario(2)])
     write_tfrecord(folder / "a.tfrecord-00001-of-00002", [waymo_scenario(3)])
     return folder
+
+
+@pytest.fixture(scope="session")
+def nuscenes(tmp_path_factory):
+    from benchmarks.nuscenes_city import write_nuscenes
+
+    return write_nuscenes(tmp_path_factory.mktemp("nuscenes"))

@@ -96,7 +96,7 @@ def test_what_is_not_valid_may_hold_anything():
         ({"lane": None}, "lane must be a list"),
         ({"driveway": 3}, "driveway must be a list"),
         ({"lane_dividers": [1, 2, 3]}, "lane_dividers must have shape"),
-        ({"lane_types": [0, 16]}, "lane_types has 16"),
+        ({"lane_types": [0, 32]}, "lane_types has 32"),
         ({"crosswalks": []}, "crosswalks"),
     ],
 )

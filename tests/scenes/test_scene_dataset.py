@@ -9,7 +9,7 @@ import torch
 from torch.utils.data import DataLoader
 
 import bevraster as br
-from bevraster.raster.style import ELEMENTS
+from bevraster.raster.strokes import ELEMENTS
 from bevraster.scenes.tables import count_rows
 from tests.helpers import apply, assert_same_samples, batch_of, config, small, spread, with_opencv
 from tests.scenes.made_up import Lazy, line, road, scene
@@ -43,7 +43,8 @@ def test_things_are_drawn_where_they_are_in_the_world():
 def test_every_element_is_drawn_under_its_name(element):
     shape = (line(5), line(3)) if element == "lane" else [(5, 4), (15, 4), (15, 9)]
     cfg = small(layers=[{"type": "map", "draw": [{"element": element}]}])
-    assert picture(cfg, scene(map=br.Map(**{element: [shape]})))[1](10, 4)[0] > 0
+    given = {"road_graph": "road_line"}.get(element, element)
+    assert picture(cfg, scene(map=br.Map(**{given: [shape]})))[1](10, 4)[0] > 0
     assert not picture(cfg, scene(map=None))[0].any()
 
 
@@ -124,7 +125,7 @@ def test_samples_are_chosen_by_tracks_classes_and_frames(options, expected):
     [
         ([scene(), {}], {}, r"scenes\[1\] must be a Scene"),
         ("a/path", {}, "scenes must be a sequence"),
-        ([scene(step_time_s=0.5)], {}, r"scenes\[0\] has step_time_s=0.5, but the config's"),
+        ([scene(step_time_s=0.5)], {}, r"scenes\[0\], by its step_time_s, has frames 0.5 s"),
         ([scene(ego=None)], {"tracks": "ego"}, r"scenes\[0\] has none"),
         ([], {"tracks": "focal"}, "tracks='focal'"),
         ([], {"classes": "tram"}, "classes has 'tram'"),
