@@ -39,12 +39,11 @@ def test_things_are_drawn_where_they_are_in_the_world():
     assert picture(config(), scene(lights=lights), frame=5)[1](10, 4)[-2] < 60  # red
 
 
-@pytest.mark.parametrize("element", ELEMENTS)
+@pytest.mark.parametrize("element", sorted(set(ELEMENTS) - {"road_graph"}))  # only files have that
 def test_every_element_is_drawn_under_its_name(element):
     shape = (line(5), line(3)) if element == "lane" else [(5, 4), (15, 4), (15, 9)]
     cfg = small(layers=[{"type": "map", "draw": [{"element": element}]}])
-    given = {"road_graph": "road_line"}.get(element, element)
-    assert picture(cfg, scene(map=br.Map(**{given: [shape]})))[1](10, 4)[0] > 0
+    assert picture(cfg, scene(map=br.Map(**{element: [shape]})))[1](10, 4)[0] > 0
     assert not picture(cfg, scene(map=None))[0].any()
 
 
