@@ -94,7 +94,7 @@ def test_an_aerial_image_that_is_not_read_yet_is_read_outside_the_graph(memory_t
 def test_compiled_code_draws_each_rasterizers_own_image_and_still_names_bad_rows(memory_town):
     rasterizer, (batch, *_) = setting(memory_town, map_type="py_satellite")
     other = pickle.loads(pickle.dumps(rasterizer))
-    other.canvas.imagery.pixels().fill_(7)
+    other.prepare()["image"].imagery.pixels().fill_(7)
     draw = torch.compile(lambda one, batch: one.draw(batch), backend="aot_eager", fullgraph=True)
     assert not torch.equal(draw(rasterizer, batch), draw(other, batch))
     assert torch.equal(draw(other, batch), other.draw(batch))

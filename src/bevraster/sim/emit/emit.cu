@@ -1,7 +1,7 @@
 // The simulator's emitter on a GPU. A block is one warp, and emits one view.
 #include "view.h"
 
-// Left to itself, the compiler spills registers to fit more blocks on a multiprocessor than twelve.
-extern "C" __global__ void __launch_bounds__(bev::LANES, 12) emit(const bev::Worlds job) {
+// Left to itself, the compiler spills registers to fit more blocks on a multiprocessor.
+extern "C" __global__ void __launch_bounds__(bev::LANES, 8) emit(const bev::Worlds job) {
   bev::emit_view(job, blockIdx.x);
 }
