@@ -61,7 +61,8 @@ def cold_reads(s: Setting, waymo: Path | None) -> Iterator[Row]:
         s.batch(dataset)
         samples, read, seconds = 20 * s.rounds, 0, 0.0
         for _ in range(samples):
-            _evict(dataset)
+            for one, _ in datasets.values():  # a page stays for as long as any of them maps it
+                _evict(one)
             read, seconds = read - _bytes_from_disk(), seconds - time.perf_counter()
             s.batch(dataset, 1)
             read, seconds = read + _bytes_from_disk(), seconds + time.perf_counter()
