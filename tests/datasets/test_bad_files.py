@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 import zarr
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import bevraster as br
 from bevraster.datasets.lyft.map_schema import MESSAGES
 from tests.datasets.formats import waymo_scenario, write_av2, write_tfrecord
-from tests.helpers import batch_of, small
+from tests.datasets.fuzzing import FUZZ, loads_or_names, mutate, seeds
+from tests.helpers import small
 
 BOTH = small(layers=["py_semantic", "satellite_debug", "outline"], history_num_frames=1)
 DAMAGE = {
@@ -110,32 +111,6 @@ def test_agents_that_are_not_finite_are_skipped(town_copy):
     stored[:] = rows
     image = np.asarray(open_lyft(town_copy)[30]["image"])
     assert not image[:2].any() and image[2:4].any()
-
-
-def mutate(data, seed):
-    random, data = np.random.default_rng(seed), bytearray(data)
-    for _ in range(random.integers(1, 5)):
-        at = int(len(data) * random.random() ** random.choice([1, 4]))
-        length = random.choice([1, 1, 2, 8])
-        words = [b"NaN", b"-", b"1e99", b"null", b"\xff" * 9, b""]
-        new = words[random.integers(6)] if random.random() < 0.3 else random.bytes(length)
-        data[at : at + length] = new
-    return bytes(data)
-
-
-def loads_or_names(path, open_dataset):
-    try:
-        dataset = open_dataset()
-    except (ValueError, FileNotFoundError) as error:
-        assert str(path) in str(error)
-        return
-    if len(dataset):
-        images = dataset.rasterizer.draw(batch_of(dataset, [0, -1]))
-        assert images.isfinite().all()
-
-
-FUZZ = settings(max_examples=2 * settings().max_examples)
-seeds = st.integers(0, 2**32)
 
 
 @FUZZ

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bevraster as br
+from tests.datasets.fuzzing import FUZZ, loads_or_names, mutate, seeds
 from tests.datasets.made_up import LOCATION, tracks, write_interaction
-from tests.datasets.test_bad_files import FUZZ, loads_or_names, mutate, seeds
 from tests.datasets.test_scenarionet import assert_cars_follow_lanes
 from tests.helpers import assert_same_samples, small
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import bevraster as br
 from benchmarks.nuscenes_city import LOCATIONS, write_nuscenes
 from bevraster.datasets.nuscenes import splits, tables
-from tests.datasets.test_bad_files import loads_or_names, mutate, seeds
+from tests.datasets.fuzzing import loads_or_names, mutate, seeds
 from tests.helpers import batch_of, config, spread
 
 

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given
 
 import bevraster as br
+from tests.datasets.fuzzing import FUZZ, loads_or_names, mutate, seeds
 from tests.datasets.made_up import scenario, write_pickle
-from tests.datasets.test_bad_files import FUZZ, loads_or_names, mutate, seeds
 from tests.helpers import assert_same_samples, config, small
 
 CLASSES = {"VEHICLE": 0, "CYCLIST": 1, "PEDESTRIAN": 2}
