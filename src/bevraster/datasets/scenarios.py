@@ -1,16 +1,18 @@
 """A dataset of any format whose scenes bring their own maps."""
 
 from collections.abc import Callable
-from typing import Unpack
+from functools import partial
+from typing import ClassVar, Unpack
 
 import numpy as np
 
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import BaseDataset, Options
-from bevraster.datasets.choice import Choice
+from bevraster.datasets.choice import Choice, Classes, Frames
 from bevraster.datasets.index import index
-from bevraster.datasets.plan import Plan
-from bevraster.datasets.reader import Reader
+from bevraster.datasets.paths import Paths
+from bevraster.datasets.plan import Plan, plan_files
+from bevraster.datasets.reader import FileReader, Reader
 from bevraster.datasets.selection import select
 from bevraster.datasets.strides import check_step
 from bevraster.messages import warn
@@ -52,3 +54,25 @@ class ScenarioDataset(BaseDataset):
         if cut := int(tables["scenes"]["map_is_cut"].sum()):
             warn(f"in {cut:,} of {len(tables['scenes']):,} scenes {reader.on_cut_maps}")
         choice.warn_if_empty(len(self), len(tables["scenes"]))
+
+
+class FileDataset(ScenarioDataset):
+    """One whose files are looked for under a path. A format adds its reader and its defaults."""
+
+    _reader_type: ClassVar[type[FileReader]]
+
+    def __init__(
+        self,
+        cfg: ConfigLike,
+        path: Paths,
+        rasterizer: Renderer | None,
+        tracks: str,
+        classes: Classes,
+        frames: Frames,
+        skip_damaged: bool,
+        **options: Unpack[Options],
+    ) -> None:
+        reader = self._reader_type()
+        choice = Choice(tracks, classes, frames, reader.roles)
+        plan = partial(plan_files, reader, path)
+        super().__init__(cfg, reader, plan, rasterizer, choice, skip_damaged, **options)

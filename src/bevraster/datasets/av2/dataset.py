@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import ClassVar, Unpack
 
@@ -11,11 +10,10 @@ from bevraster.datasets.av2.scenario import FOCAL, SCORED, read_scenario
 from bevraster.datasets.av2.vector_map import read_map
 from bevraster.datasets.base import Options
 from bevraster.datasets.cache.parts import Rows
-from bevraster.datasets.choice import Choice, Classes, Frames
+from bevraster.datasets.choice import Classes, Frames
 from bevraster.datasets.paths import Paths
-from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader, Files
-from bevraster.datasets.scenarios import ScenarioDataset
+from bevraster.datasets.scenarios import FileDataset
 from bevraster.datasets.walk import Folder, look_into
 from bevraster.raster.renderer import Renderer
 
@@ -66,7 +64,7 @@ def _with_maps(names: list[str]) -> dict[str, str]:
     return {table: _map_name(table) for table in tables}
 
 
-class Argoverse2Dataset(ScenarioDataset):
+class Argoverse2Dataset(FileDataset):
     """Samples at the last observed step of Argoverse 2 scenarios, with l5kit's keys.
 
     Args:
@@ -78,6 +76,8 @@ class Argoverse2Dataset(ScenarioDataset):
         skip_damaged: Warn of files that cannot be read, and go on without them.
         **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
+
+    _reader_type = Argoverse2Reader
 
     def __init__(
         self,
@@ -91,9 +91,4 @@ class Argoverse2Dataset(ScenarioDataset):
         skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        reader = Argoverse2Reader()
-        plan, choice = (
-            partial(plan_files, reader, path),
-            Choice(tracks, classes, frames, reader.roles),
-        )
-        super().__init__(cfg, reader, plan, rasterizer, choice, skip_damaged, **options)
+        super().__init__(cfg, path, rasterizer, tracks, classes, frames, skip_damaged, **options)

@@ -2,20 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import ClassVar, Unpack
 
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import Options
 from bevraster.datasets.cache.parts import Rows
-from bevraster.datasets.choice import Choice, Classes, Frames
+from bevraster.datasets.choice import Classes, Frames
 from bevraster.datasets.converted import BY_DEFAULT, TO_PREDICT
 from bevraster.datasets.interaction.tracks import read_scenes
 from bevraster.datasets.paths import Paths
-from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader, Files
-from bevraster.datasets.scenarios import ScenarioDataset
+from bevraster.datasets.scenarios import FileDataset
 from bevraster.datasets.walk import Folder, look_into
 from bevraster.raster.renderer import Renderer
 from bevraster.scenes.map import Map
@@ -88,7 +86,7 @@ def _find_map(file: Path) -> Path:
     return file.parent.parent.parent / "maps" / f"{file.parent.name}.osm"
 
 
-class InteractionDataset(ScenarioDataset):
+class InteractionDataset(FileDataset):
     """Samples of INTERACTION's recordings, or of its challenge's cases, with l5kit's keys.
 
     Args:
@@ -100,6 +98,8 @@ class InteractionDataset(ScenarioDataset):
         skip_damaged: Warn of files that cannot be read, and go on without them.
         **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
+
+    _reader_type = InteractionReader
 
     def __init__(
         self,
@@ -113,9 +113,4 @@ class InteractionDataset(ScenarioDataset):
         skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        reader = InteractionReader()
-        plan, choice = (
-            partial(plan_files, reader, path),
-            Choice(tracks, classes, frames, reader.roles),
-        )
-        super().__init__(cfg, reader, plan, rasterizer, choice, skip_damaged, **options)
+        super().__init__(cfg, path, rasterizer, tracks, classes, frames, skip_damaged, **options)

@@ -2,21 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import ClassVar, Unpack
 
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import Options
 from bevraster.datasets.cache.parts import Rows
-from bevraster.datasets.choice import Choice, Classes, Frames
+from bevraster.datasets.choice import Classes, Frames
 from bevraster.datasets.converted import BY_DEFAULT, OF_INTEREST, TO_PREDICT
 from bevraster.datasets.paths import Paths
-from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader, Files
 from bevraster.datasets.scenarionet import pickles
 from bevraster.datasets.scenarionet.scenario import read_scenario
-from bevraster.datasets.scenarios import ScenarioDataset
+from bevraster.datasets.scenarios import FileDataset
 from bevraster.datasets.walk import Folder
 from bevraster.raster.renderer import Renderer
 
@@ -85,7 +83,7 @@ def _read_mapping(folder: str, remarks: list[str]) -> dict[str, str]:
     return {name: str(places[place] / name) for name, place in mapping.items()}
 
 
-class ScenarioNetDataset(ScenarioDataset):
+class ScenarioNetDataset(FileDataset):
     """Samples of ScenarioNet's scenarios, with l5kit's keys. Their pickles can never run code.
 
     Args:
@@ -99,6 +97,8 @@ class ScenarioNetDataset(ScenarioDataset):
         **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
 
+    _reader_type = ScenarioNetReader
+
     def __init__(
         self,
         cfg: ConfigLike,
@@ -111,9 +111,4 @@ class ScenarioNetDataset(ScenarioDataset):
         skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        reader = ScenarioNetReader()
-        plan, choice = (
-            partial(plan_files, reader, path),
-            Choice(tracks, classes, frames, reader.roles),
-        )
-        super().__init__(cfg, reader, plan, rasterizer, choice, skip_damaged, **options)
+        super().__init__(cfg, path, rasterizer, tracks, classes, frames, skip_damaged, **options)

@@ -1,7 +1,6 @@
 """WaymoDataset, and its reader."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Unpack
 
@@ -11,12 +10,11 @@ from google.protobuf.message import DecodeError
 from bevraster.configs.load import ConfigLike
 from bevraster.datasets.base import Options
 from bevraster.datasets.cache.parts import Rows
-from bevraster.datasets.choice import Choice, Classes, Frames
+from bevraster.datasets.choice import Classes, Frames
 from bevraster.datasets.converted import OF_INTEREST, TO_PREDICT
 from bevraster.datasets.paths import Paths
-from bevraster.datasets.plan import plan_files
 from bevraster.datasets.reader import FileReader, Files
-from bevraster.datasets.scenarios import ScenarioDataset
+from bevraster.datasets.scenarios import FileDataset
 from bevraster.datasets.walk import Folder
 from bevraster.datasets.waymo import shards
 from bevraster.datasets.waymo.example import read_example
@@ -71,7 +69,7 @@ def _as_example(data: bytes) -> Any:
     return example if any(entry.key for entry in example.features.entries) else None
 
 
-class WaymoDataset(ScenarioDataset):
+class WaymoDataset(FileDataset):
     """Samples at the `current_time_index` of Waymo Open Motion scenarios, with l5kit's keys.
 
     Args:
@@ -83,6 +81,8 @@ class WaymoDataset(ScenarioDataset):
         skip_damaged: Warn of files that cannot be read, and go on without them.
         **options: `transform`, `extra_keys`, `max_neighbours` and `max_polylines`.
     """
+
+    _reader_type = WaymoReader
 
     def __init__(
         self,
@@ -96,9 +96,4 @@ class WaymoDataset(ScenarioDataset):
         skip_damaged: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        reader = WaymoReader()
-        plan, choice = (
-            partial(plan_files, reader, path),
-            Choice(tracks, classes, frames, reader.roles),
-        )
-        super().__init__(cfg, reader, plan, rasterizer, choice, skip_damaged, **options)
+        super().__init__(cfg, path, rasterizer, tracks, classes, frames, skip_damaged, **options)
