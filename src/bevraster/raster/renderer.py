@@ -18,13 +18,13 @@ from bevraster.raster.canvas import Batch, Canvas
 from bevraster.raster.emitter import Emitter
 from bevraster.raster.geometry import GeometryBatch
 from bevraster.raster.imagery import Imagery
-from bevraster.raster.rgb import Rgb, to_rgb
 from bevraster.raster.shapes import ShapeSource
 from bevraster.raster.style import Styles
+from bevraster.raster.styled import Styled
 from bevraster.raster.views import Views
 
 
-class Renderer(ABC):
+class Renderer(Styled, ABC):
     """An emitter (views to geometry), a canvas (geometry to pixels) for the image and for each
     label, and the camera of all."""
 
@@ -55,11 +55,6 @@ class Renderer(ABC):
         return self  # nothing in it changes, and l5kit's simulator copies it for every scene
 
     @property
-    def channel_names(self) -> list[str]:
-        """What each channel holds, such as "others.t-3" or "map.r"."""
-        return list(self.styles.of(None).names)
-
-    @property
     def raster_size(self) -> Array:
         return np.array(self.cfg.raster_params.raster_size)
 
@@ -76,20 +71,6 @@ class Renderer(ABC):
         """The config's or, if it has none, the oldest frame that is drawn."""
         history = self.cfg.model_params.history_num_frames
         return int(self.styles.frames.max(initial=0)) if history is None else history
-
-    def num_channels(self, label: str | None = None) -> int:
-        return len(self.styles.of(label).names)
-
-    def to_rgb(
-        self,
-        in_im: Any,
-        *,
-        agent_color: Rgb = (0, 0, 1),
-        ego_color: Rgb = (0, 1, 0),
-        label: str | None = None,
-    ) -> Array:
-        """A contiguous HxWx3 uint8 picture of one HxWxC raster, drawn without mean and std."""
-        return to_rgb(self.styles.of(label), in_im, agent_color, ego_color)
 
     def draw(
         self,

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 
-from bevraster.arrays import Array
 from bevraster.configs.config import IMAGE
 from bevraster.configs.layers import AgentLayer
 from bevraster.configs.load import ConfigLike, load_config
@@ -18,9 +17,9 @@ from bevraster.kernels.operators import CAN_COMPILE
 from bevraster.kernels.output import PerChannel, per_channel
 from bevraster.raster.camera import Camera
 from bevraster.raster.canvas import Canvas, check_memory_format, check_out
-from bevraster.raster.rgb import Rgb, to_rgb
 from bevraster.raster.strokes import ELEMENTS
 from bevraster.raster.style import Styles
+from bevraster.raster.styled import Styled
 from bevraster.scenes.map import Map
 from bevraster.sim.inputs import Inputs, check_inputs, check_shapes
 from bevraster.sim.job import MOST_SHAPES
@@ -28,7 +27,7 @@ from bevraster.sim.operators import Setup, draw_worlds
 from bevraster.sim.setup import make_setup
 
 
-class SimRasterizer:
+class SimRasterizer(Styled):
     """Draws what a dataset would, from a simulator's tensors and without leaving their device.
 
     Args:
@@ -50,7 +49,7 @@ class SimRasterizer:
         self.device = best_device() if device is None else resolve_device(device)
         roads, params = _read_maps(maps), self.cfg.raster_params
         camera, self._shape_hints = Camera(params), self._find_shapes()
-        styles = self._styles = Styles(self.cfg, list(self._shape_hints))
+        styles = self.styles = Styles(self.cfg, list(self._shape_hints))
         imagery = DataRoot(root, params).load_imagery() if styles.uses_imagery else None
         width, height = camera.size_px.tolist()
         self._canvas = Canvas(width, height, (), None)
@@ -78,25 +77,6 @@ class SimRasterizer:
             for element in difflib.get_close_matches(name, ELEMENTS, n=1):
                 names[name] = f"; did you mean the map's {element!r}?"
         return names
-
-    @property
-    def channel_names(self) -> list[str]:
-        """What each channel holds, such as "others.t-3" or "map.r"."""
-        return list(self._styles.of(None).names)
-
-    def num_channels(self, label: str | None = None) -> int:
-        return len(self._styles.of(label).names)
-
-    def to_rgb(
-        self,
-        in_im: Any,
-        *,
-        agent_color: Rgb = (0, 0, 1),
-        ego_color: Rgb = (0, 1, 0),
-        label: str | None = None,
-    ) -> Array:
-        """A contiguous HxWx3 uint8 picture of one HxWxC raster, drawn without mean and std."""
-        return to_rgb(self._styles.of(label), in_im, agent_color, ego_color)
 
     def draw(
         self,
@@ -136,7 +116,7 @@ class SimRasterizer:
         """
         given = Inputs(boxes, targets, cameras, valid, map_index, classes, velocities, lights)
         worlds, views = check_inputs(given, self.device)
-        name = self._styles.name_of(label)
+        name = self.styles.name_of(label)
         given = self._check_against_config(given, worlds, name)
         listed = check_shapes(shapes, self._shape_hints, worlds, views, self.device)
         window = self._canvas.window(scale)
