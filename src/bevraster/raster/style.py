@@ -83,7 +83,8 @@ class Styles:
         drawn = {s.element for one in every if not isinstance(one, AgentLayer) for s in one.draw}
         _check_shapes(shapes, drawn)
         rules = join([style.rules for style in self.by_name.values()])
-        self._strokes = join([style.strokes for style in self.by_name.values()])
+        lines = join([style.strokes for style in self.by_name.values()])
+        self._formats = int(np.bitwise_or.reduce(lines["formats"][lines["map"] == 0]))
         self.draws_unknown = bool((rules["roles"] & int(BoxFlag.UNKNOWN)).any())
         self.uses_tracks = bool((rules["current_size"] | (rules["least_id"] >= 0)).any())
         self.uses_imagery = any(style.uses_imagery for style in self.by_name.values())
@@ -102,8 +103,7 @@ class Styles:
         return self.by_name[self.name_of(label)]
 
     def uses_map(self, format: str) -> bool:
-        is_for = self._strokes["formats"] >> FORMATS.index(format) & 1
-        return bool(is_for[self._strokes["map"] == 0].any())
+        return bool(self._formats >> FORMATS.index(format) & 1)
 
 
 def _check_shapes(shapes: Sequence[str], drawn: set[str]) -> None:
