@@ -7,16 +7,15 @@ from typing import Any
 
 import bevraster as br
 from benchmarks.nuscenes_city import write_nuscenes
-from benchmarks.setting import BATCH_SIZE, Setting, config, empty_cache, folder_bytes
-from benchmarks.timing import Row, Work, duration, race
+from benchmarks.setting import Setting, config, empty_cache, folder_bytes
+from benchmarks.timing import Row, duration
 
 
-def _beside_lyft(s: Setting, name: str, dataset: Any, target: str = "3x at most") -> Row:
+def _beside_lyft(s: Setting, name: str, dataset: Any) -> Row:
     datasets = {"it": dataset, "lyft": s.dataset}
-    works = {key: Work(lambda d=one: s.batch(d), BATCH_SIZE, 8) for key, one in datasets.items()}
-    t = race(works, 4 * s.rounds)
+    t = s.worker_times(datasets)
     ratio = f"{t['it'] / t['lyft']:.1f}x Lyft's time"
-    return Row(f"Worker side, {name}", duration(t["it"]), ratio, target)
+    return Row(f"Worker side, {name}", duration(t["it"]), ratio, "3x at most")
 
 
 def real_files(s: Setting, paths: dict[Any, Path | None]) -> Iterator[Row]:

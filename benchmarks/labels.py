@@ -17,8 +17,7 @@ def future_occupancy(s: Setting) -> Iterator[Row]:
     cfg = config(labels={"occupancy": [layer]})
     datasets = {"with": br.AgentDataset(cfg, s.scenes, br.GPURasterizer(cfg, s.root))}
     datasets["without"] = s.dataset
-    works = {name: Work(lambda d=one: s.batch(d), BATCH_SIZE, 8) for name, one in datasets.items()}
-    t = race(works, 4 * s.rounds)
+    t = s.worker_times(datasets)
     ratio = f"{t['with'] / t['without']:.2f}x none"
     yield Row("Worker side, with a label of five frames ahead", duration(t["with"]), ratio)
 

@@ -130,13 +130,6 @@ def data_loader(s: Setting) -> Iterator[Row]:
     yield faster("DataLoader, 2 workers, CPU drawing, wall time", t["ours"], t["l5kit"], "10x")
 
 
-def _worker_times(s: Setting, datasets: dict[str, Any]) -> dict[str, float]:
-    return race(
-        {name: Work(lambda d=d: s.batch(d), BATCH_SIZE, 8) for name, d in datasets.items()},
-        4 * s.rounds,
-    )
-
-
 def augmentation(s: Setting) -> Iterator[Row]:
     each = [
         transforms.RandomFlip(),
@@ -151,7 +144,7 @@ def augmentation(s: Setting) -> Iterator[Row]:
         name: br.AgentDataset(s.cfg, s.scenes, s.rasterizer, transform=transform)
         for name, transform in {**named, "none": None}.items()
     }
-    t = _worker_times(s, datasets)
+    t = s.worker_times(datasets)
     for name in named:
         added = f"{t[name] / t['none'] - 1:+.0%}"
         yield Row(f"Worker side, {name}", duration(t[name]), added, "+20% at most")

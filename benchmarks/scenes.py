@@ -24,8 +24,7 @@ def scene_model(s: Setting) -> Iterator[Row]:
         "extra": lyft(extra_keys=_GROUPS),
         "vectors": lyft(None, extra_keys=_GROUPS),
     }
-    works = {name: Work(lambda d=one: s.batch(d), BATCH_SIZE, 8) for name, one in datasets.items()}
-    t = race(works, 4 * s.rounds)
+    t = s.worker_times(datasets)
     for name, peer, measure, against, target in (
         ("sum", "one", "`a + b`", "one dataset", "1.5x at most"),
         ("own", "egos", "`SceneDataset`", "the same samples from files", "1.5x at most"),

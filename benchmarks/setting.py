@@ -12,6 +12,7 @@ from unittest import mock
 import numpy as np
 
 import bevraster as br
+from benchmarks.timing import Work, race
 
 BATCH_SIZE = 64
 
@@ -72,3 +73,10 @@ class Setting:
         dataset = self.dataset if dataset is None else dataset
         indices = self.random.integers(len(dataset), size=size).tolist()
         return br.collate(dataset.__getitems__(indices))
+
+    def worker_times(self, datasets: dict[str, Any]) -> dict[str, float]:
+        """Each one's seconds for a sample, taking turns."""
+        works = {
+            name: Work(lambda d=d: self.batch(d), BATCH_SIZE, 8) for name, d in datasets.items()
+        }
+        return race(works, 4 * self.rounds)
