@@ -55,11 +55,6 @@ def to_signals(lanes: Array, states: Array, frames: Array) -> tuple[Array, Array
     return signal_of(lanes[is_lit], _LIGHTS[states[is_lit]]), frames[is_lit]
 
 
-def area_of(polygon: Array) -> float:
-    x, y = (polygon - polygon[:1]).T
-    return abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
-
-
 def to_tables(graph: RoadGraph, signals: Array) -> dict[str, Array]:
     add(builder := MapBuilder(), graph, signals, Element.DRIVABLE_AREA)
     return builder.build()

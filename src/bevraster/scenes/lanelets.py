@@ -77,8 +77,7 @@ def _add_lanelet(elements: dict[str, Any], osm: Osm, lanelet: Relation, area: st
         return False
     left, right = (max(pieces, key=len) for pieces in sides)
     right = _along(right, left)
-    x, y = (np.vstack([left, right[::-1]]) - left[0]).T
-    if x @ np.roll(y, -1) > y @ np.roll(x, -1):  # anticlockwise, so `left` is on the right
+    if roads.signed_area(np.vstack([left, right[::-1]])) > 0:  # so `left` is on the right
         left, right = left[::-1], right[::-1]
     if area:
         elements[area].append(np.vstack([left, right[::-1]]))

@@ -40,6 +40,12 @@ def resample(lines: Lines, size: int = BOUNDARY_POINTS) -> Array:
     return result
 
 
+def signed_area(polygon: Array) -> float:
+    """Positive if it runs anticlockwise."""
+    x, y = (polygon - polygon[:1]).T
+    return float(y @ np.roll(x, 1) - x @ np.roll(y, 1)) / 2
+
+
 def leftwards(centres: Lines, widths_m: Array) -> Array:
     """From each point of these centre lines to its lane's left boundary."""
     starts, here = starts_of(centres.counts), np.arange(len(centres.points))

@@ -55,8 +55,7 @@ class NuScenesReader(Reader):
         return Plan(self, self._label, [PartPlan(key, self._scenes)], [])
 
     def read(self, source: tables.SceneHead) -> Iterator[Rows]:
-        tokens = {scene.token for scene in self._scenes}
-        frames = self._once("tables", lambda: tables.read_keyframes(self._folder, tokens))
+        frames = self._once("tables", self._read_keyframes)
         listed = self._once("challenge", self._read_challenge)
         road = self._once(source.location, lambda: expansion.read_map(self._map(source.location)))
         if not frames[source.token]:
@@ -84,6 +83,9 @@ class NuScenesReader(Reader):
         if isinstance(self._loaded[key], Exception):
             raise self._loaded[key]
         return self._loaded[key]
+
+    def _read_keyframes(self) -> dict[str, list[tables.Keyframe]]:
+        return tables.read_keyframes(self._folder, {scene.token for scene in self._scenes})
 
     def _read_challenge(self) -> set[str]:
         if not self.challenge.exists():

@@ -11,7 +11,7 @@ from bevraster.arrays import Array
 from bevraster.datasets import road_graph
 from bevraster.datasets.nuscenes.tables import reading
 from bevraster.datasets.road_graph import Kind, RoadGraph
-from bevraster.scenes import areas
+from bevraster.scenes import areas, roads
 from bevraster.scenes.map_tables import Element, LaneType, Lines, MapBuilder
 
 _AREAS = {
@@ -76,9 +76,8 @@ def _to_tables(geometry: _Geometry, content: dict[str, Any]) -> dict[str, Array]
     for lane in (*content["lane"], *content["lane_connector"]):
         if paths := content["arcline_path_3"].get(lane["token"]):
             own = geometry.areas([lane.get("polygon_token")])
-            rows.append(
-                (LaneType.STREET, _centre_line(paths), road_graph.area_of(own[0][0]) if own else 0)
-            )
+            area_m2 = abs(roads.signed_area(own[0][0])) if own else 0
+            rows.append((LaneType.STREET, _centre_line(paths), area_m2))
     for layer, kind in _DIVIDERS.items():
         lines = (geometry.line(one["line_token"]) for one in content[layer])
         rows += [(kind, line, 0) for line in lines if len(line)]

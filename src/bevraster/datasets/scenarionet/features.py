@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from bevraster.arrays import Array
-from bevraster.datasets.road_graph import Kind, RoadGraph, area_of, to_signals
+from bevraster.datasets.road_graph import Kind, RoadGraph, to_signals
 from bevraster.scenes.arguments import FARTHEST_M
 from bevraster.scenes.map_tables import LaneType, Lines
+from bevraster.scenes.roads import signed_area
 
 _LINES = (
     *("BROKEN_SINGLE_WHITE", "SOLID_SINGLE_WHITE", "SOLID_DOUBLE_WHITE", "BROKEN_SINGLE_YELLOW"),
@@ -54,7 +55,7 @@ def read_road_graph(features: Mapping[str, Any]) -> RoadGraph:
         if kind is not None and line is not None:
             heads.append((place, kind))
             lines.append(line)
-            areas_m2.append(area_of(given["polygon"]))
+            areas_m2.append(abs(signed_area(given["polygon"])))
     ids, types = np.array(heads, np.int64).reshape(-1, 2).T
     return RoadGraph(ids, types, Lines.of(lines), np.array(areas_m2))
 

@@ -9,13 +9,13 @@ from bevraster.arrays import Array
 from bevraster.datasets import road_graph
 from bevraster.datasets.converted import BY_DEFAULT, OF_INTEREST, TO_PREDICT, to_rows
 from bevraster.datasets.scenarionet.features import read_road_graph, read_signals
+from bevraster.scenes.columns import MAX_CELLS
 from bevraster.scenes.motion import USUAL_SIZES_M
 from bevraster.scenes.scene import Scene
 from bevraster.scenes.tables import Label, spans_of
 
 STEP_S = 0.1
 _NUSCENES_FUTURE = 60  # steps
-_MOST_STATES = 50_000_000
 _LABELS = {"VEHICLE": Label.VEHICLE, "CYCLIST": Label.CYCLIST, "PEDESTRIAN": Label.PEDESTRIAN}
 
 
@@ -23,7 +23,7 @@ _LABELS = {"VEHICLE": Label.VEHICLE, "CYCLIST": Label.CYCLIST, "PEDESTRIAN": Lab
 def read_scenario(scenario: Mapping[str, Any]) -> dict[str, Array]:
     about, steps = scenario["metadata"], int(scenario["length"])
     tracks = {str(name): track for name, track in scenario["tracks"].items()}
-    if not 0 < steps * max(len(tracks), 1) <= _MOST_STATES:
+    if not 0 < steps * max(len(tracks), 1) <= MAX_CELLS:
         raise ValueError(f"its length is {steps}")
     source, times_s = str(about.get("dataset", "")).lower(), _read_times(about, steps)
     scene = _to_scene(scenario, tracks, times_s, source)
